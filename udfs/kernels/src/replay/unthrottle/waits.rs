@@ -1,0 +1,109 @@
+//! Which recorded starts were the ends of waits, and when those waits began.
+
+use std::collections::HashMap;
+
+use super::saturation::{Moment, moment_at};
+use super::{BLUR_SECONDS, History, median};
+use crate::calendar::DAY_US;
+use crate::replay::Policy;
+
+impl History<'_> {
+    /// When each task was ready: its recorded start, unless it began as CU came free in a saturated group.
+    pub(super) fn ready_times(&self, moments: &[Vec<Moment>]) -> Vec<f64> {
+        let tasks = &self.workload.tasks;
+        let inputs_done = self.inputs_done(|parent| tasks[parent].recorded_end);
+        let queued_since: Vec<Option<f64>> = (0..tasks.len()).map(|place| self.queued_since(place, moments)).collect();
+        let follows = |place: usize| tasks[place].release.is_infinite() && queued_since[place].is_none();
+        let lags = (0..tasks.len())
+            .filter(|&place| follows(place))
+            .map(|place| (place, tasks[place].recorded_start - inputs_done[place]));
+        let (usual_lag, lag_by_job) =
+            (median(lags.clone().map(|(_, lag)| lag).collect()).unwrap_or(0.0), self.median_by_job(lags));
+        let schedule = self.earliest_starts();
+
+        // First come is first served, so within a queue the ready times are in the order of the starts.
+        // That bounds each from below and above by its neighbours.
+        let line_of = |place: usize| (tasks[place].group, tasks[place].rank);
+        let mut floors: HashMap<(u32, u32), (f64, f64, f64)> = HashMap::new();
+        let mut bounds: Vec<(f64, Option<f64>)> = Vec::with_capacity(tasks.len());
+        for (place, task) in tasks.iter().enumerate() {
+            let (started, floor, next_floor) =
+                floors.entry(line_of(place)).or_insert((f64::NAN, f64::NEG_INFINITY, f64::NEG_INFINITY));
+            // Tasks that started together show no order among themselves.
+            if *started != task.recorded_start {
+                (*started, *floor) = (task.recorded_start, *next_floor);
+            }
+            let (earliest, known) = match queued_since[place] {
+                None => (task.recorded_start, Some(task.recorded_start)),
+                Some(since) => {
+                    let lag = self.jobs[place].and_then(|job| lag_by_job.get(&job)).copied().unwrap_or(usual_lag);
+                    let earliest = floor.max(since).max(inputs_done[place]).min(task.recorded_start);
+                    let is_follower = earliest <= inputs_done[place] + self.workload.max_gap_seconds;
+                    (earliest, is_follower.then(|| (inputs_done[place] + lag).clamp(earliest, task.recorded_start)))
+                }
+            };
+            if task.work > 0.0 {
+                *next_floor = next_floor.max(if queued_since[place].is_some() { earliest } else { inputs_done[place] });
+            }
+            bounds.push((earliest, known));
+        }
+        let mut roofs: HashMap<(u32, u32), f64> = HashMap::new();
+        let mut ready = vec![0.0; tasks.len()];
+        for (place, &(earliest, known)) in bounds.iter().enumerate().rev() {
+            let roof = roofs.entry(line_of(place)).or_insert(f64::INFINITY);
+            let latest = known.unwrap_or(roof.min(schedule[place]).max(earliest));
+            ready[place] = known.unwrap_or((earliest + latest) / 2.0);
+            if tasks[place].work > 0.0 {
+                *roof = roof.min(latest);
+            }
+        }
+        ready
+    }
+
+    /// The earliest that a task can have been in the queue, if it may have waited at all.
+    fn queued_since(&self, place: usize, moments: &[Vec<Moment>]) -> Option<f64> {
+        let tasks = &self.workload.tasks;
+        let task = &tasks[place];
+        let end_of = |task: u32| tasks[task as usize].recorded_end;
+        let ended = self.by_end.partition_point(|&other| end_of(other) <= task.recorded_start + BLUR_SECONDS / 3.0);
+        let freed_at = end_of(*self.by_end[..ended].last()?);
+        if task.work == 0.0 || freed_at < task.recorded_start - BLUR_SECONDS {
+            return None;
+        }
+        let before = moment_at(&moments[task.group as usize], task.recorded_start - BLUR_SECONDS)?;
+        // It would have taken CU at once from a lower priority, and under `fair` from its own.
+        let could_take = before.last_served.is_some_and(|(last, _)| {
+            let rank = tasks[last as usize].rank;
+            task.rank < rank || (task.rank == rank && before.policy == Policy::Fair)
+        });
+        before.saturated_since.filter(|_| !could_take)
+    }
+
+    /// For each task, its start had it begun at the earliest time of day that its job ever did. A job
+    /// that runs more than once a day has no one schedule.
+    fn earliest_starts(&self) -> Vec<f64> {
+        const DAY_SECONDS: f64 = 86_400.0;
+        let tasks = &self.workload.tasks;
+        let time_of_day = |place: usize| {
+            (self.supply.zone.wall_us(self.workload.instant_us(tasks[place].recorded_start)) % DAY_US) as f64 / 1e6
+        };
+        let mut runs: HashMap<u32, Vec<usize>> = HashMap::new();
+        self.jobs
+            .iter()
+            .enumerate()
+            .for_each(|(place, job)| job.iter().for_each(|job| runs.entry(*job).or_default().push(place)));
+        let mut starts: Vec<f64> = tasks.iter().map(|task| task.recorded_start).collect();
+        for places in runs.values() {
+            let days =
+                (tasks[places[places.len() - 1]].recorded_start - tasks[places[0]].recorded_start) / DAY_SECONDS + 1.0;
+            if places.len() as f64 > 1.5 * days {
+                continue;
+            }
+            // Measured from the first run's time of day, so that midnight is no boundary.
+            let offset = |place: usize| (time_of_day(place) - time_of_day(places[0]) + 1.5 * DAY_SECONDS) % DAY_SECONDS;
+            let earliest = places.iter().map(|&place| offset(place)).fold(f64::INFINITY, f64::min);
+            places.iter().for_each(|&place| starts[place] -= offset(place) - earliest);
+        }
+        starts
+    }
+}
