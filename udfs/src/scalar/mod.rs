@@ -9,6 +9,7 @@ mod dispatch;
 mod json;
 mod notices;
 mod replay;
+mod rows;
 mod time;
 mod units;
 

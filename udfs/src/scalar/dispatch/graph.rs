@@ -13,7 +13,7 @@ use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::{DataFusionError, Result};
 
 use crate::scalar::Call;
-use crate::scalar::replay::rows::{Rows, at};
+use crate::scalar::rows::{Rows, at};
 use crate::statement::Statement;
 
 /// How many nodes a message names.

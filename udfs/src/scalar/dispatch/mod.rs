@@ -12,7 +12,7 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use self::graph::{Model, refused};
-use super::replay::rows::doubles;
+use super::rows::doubles;
 use super::{Call, Function, Purity, Takes};
 use crate::values::ValueType;
 

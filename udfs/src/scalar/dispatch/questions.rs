@@ -11,7 +11,7 @@ use datafusion::error::Result;
 use super::graph::{Model, refused};
 use super::{amounts, lag_us, scheduled, scheduler, seconds, weights};
 use crate::scalar::Call;
-use crate::scalar::replay::rows::{doubles, integers};
+use crate::scalar::rows::{doubles, integers};
 
 const OPTIMIZED: &str = "optimized";
 const SINGLE_STEPS: usize = 256;

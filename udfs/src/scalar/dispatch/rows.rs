@@ -1,14 +1,11 @@
 //! A kernel's result, in which ids have the type that they came with.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{Array, ArrayRef, ListArray, StructArray};
-use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::compute::cast;
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::{DataType, Field, Fields};
 use datafusion::error::Result;
 
 use crate::scalar::Call;
+use crate::scalar::rows::pack;
 use crate::table::parse_columns;
 
 fn id_type(model: &DataType) -> Option<&DataType> {
@@ -32,10 +29,5 @@ pub fn table_type(columns: &str, model: &DataType, zone: &str) -> DataType {
 }
 
 pub fn table_value(columns: &str, call: &Call, values: Vec<ArrayRef>) -> Result<ArrayRef> {
-    let fields = fields(columns, &call.data_type(0), &call.zone_name);
-    let values =
-        values.iter().zip(&fields).map(|(values, field)| cast(values, field.data_type())).collect::<Result<_, _>>()?;
-    let rows = StructArray::try_new(fields, values, None)?;
-    let item = Arc::new(Field::new_list_field(rows.data_type().clone(), true));
-    Ok(Arc::new(ListArray::try_new(item, OffsetBuffer::from_lengths([rows.len()]), Arc::new(rows), None)?))
+    pack(fields(columns, &call.data_type(0), &call.zone_name), values)
 }

@@ -8,7 +8,7 @@ use datafusion::error::Result;
 
 use super::graph::{Model, refused};
 use super::{rows, seconds};
-use crate::scalar::replay::rows::{at, doubles, integers};
+use crate::scalar::rows::{at, doubles, integers};
 use crate::scalar::{Call, Function, Purity, Takes};
 
 pub static FUNCTIONS: &[Function] = &[

@@ -7,7 +7,7 @@ use capsql_kernels::replay::{Plan, Policy, Quota};
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use super::rows::{Rows, at};
+use crate::scalar::rows::{Rows, at};
 use crate::statement::Statement;
 
 const DEFAULT_NAME: &str = "default";

@@ -3,7 +3,6 @@
 
 mod groups;
 mod model;
-pub(super) mod rows;
 mod searches;
 
 use capsql_kernels::planning::who_blocked;
@@ -13,7 +12,7 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use self::model::{Model, refused};
-use self::rows::{doubles, integers, table_type, table_value, texts};
+use super::rows::{doubles, integers, table_type, table_value, texts};
 use super::{Call, Function, Purity, Takes};
 
 macro_rules! kernel {

@@ -12,8 +12,8 @@ use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::{DataFusionError, Result};
 
 use super::groups::{Groups, elastic_schedule, policy_named};
-use super::rows::{Rows, at};
 use crate::scalar::Call;
+use crate::scalar::rows::{Rows, at};
 use crate::statement::Statement;
 
 /// How many tasks a message names.

@@ -7,8 +7,8 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use super::model::{Model, refused};
-use super::rows::{doubles, integers, texts};
 use crate::scalar::Call;
+use crate::scalar::rows::{doubles, integers, texts};
 use crate::values::ValueType;
 
 /// With fewer, a weekly peak may be missing from the history.

@@ -6,7 +6,7 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use super::{Call, Row, recording, refused, step_columns};
-use crate::scalar::replay::rows::{Rows, at, doubles, integers, texts};
+use crate::scalar::rows::{Rows, at, doubles, integers, texts};
 
 pub fn outcomes(call: &Call, model: &Rows) -> Result<Vec<ArrayRef>> {
     let (application, numbered) = unpack(model)?;

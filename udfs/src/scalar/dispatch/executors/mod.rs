@@ -12,7 +12,7 @@ use datafusion::error::Result;
 
 use super::graph::{Model, refused};
 use super::{Call, Function, Purity, Takes, rows, seconds};
-use crate::scalar::replay::rows::{Rows, at, integers};
+use crate::scalar::rows::{Rows, at, integers};
 
 const MOST_SLOTS: i64 = 100_000;
 

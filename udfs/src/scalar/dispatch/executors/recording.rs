@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use crate::scalar::replay::rows::{Rows, at};
+use crate::scalar::rows::{Rows, at};
 
 const MOST_TASKS: usize = 20_000_000;
 

@@ -7,7 +7,7 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use super::{Call, Row, refused};
-use crate::scalar::replay::rows::{Rows, at, doubles, integers};
+use crate::scalar::rows::{Rows, at, doubles, integers};
 
 pub fn batches(call: &Call, model: &Rows) -> Result<Vec<ArrayRef>> {
     let row = Row(model, 0);

@@ -72,7 +72,11 @@ pub fn table_type(columns: &str, zone: &str) -> DataType {
 }
 
 pub fn table_value(columns: &str, zone: &str, values: Vec<ArrayRef>) -> Result<ArrayRef> {
-    let fields = fields(columns, zone);
+    pack(fields(columns, zone), values)
+}
+
+/// A table as one value, with each column cast to its field's type.
+pub fn pack(fields: Fields, values: Vec<ArrayRef>) -> Result<ArrayRef> {
     let values =
         values.iter().zip(&fields).map(|(values, field)| cast(values, field.data_type())).collect::<Result<_, _>>()?;
     let rows = StructArray::try_new(fields, values, None)?;
