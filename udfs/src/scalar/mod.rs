@@ -13,7 +13,10 @@ mod rows;
 mod time;
 mod units;
 
+use capsql_kernels::Refusal;
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::exec_datafusion_err;
+use datafusion::error::DataFusionError;
 use datafusion::logical_expr::ScalarUDF;
 
 pub use self::barriers::{pinned, unkeyed};
@@ -31,6 +34,10 @@ pub fn all(options: &ConfigOptions) -> impl Iterator<Item = ScalarUDF> {
 pub fn scalar_help() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     let public = functions().filter(|function| !function.name().starts_with('_'));
     public.map(|function| (function.name(), function.syntax, function.description))
+}
+
+pub fn refused(refusal: Refusal) -> DataFusionError {
+    exec_datafusion_err!("{refusal}")
 }
 
 fn functions() -> impl Iterator<Item = &'static Function> {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use capsql_kernels::Refusal;
 use capsql_kernels::dispatch::{Cycle, Graph, MOST_SECONDS, Nodes, UNIT, WeightRule, to_microseconds, to_units};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringViewArray, UInt32Array};
 use datafusion::arrow::compute::{cast, sort_to_indices, take};
@@ -12,8 +11,8 @@ use datafusion::arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::{DataFusionError, Result};
 
-use crate::scalar::Call;
 use crate::scalar::rows::{Rows, at};
+use crate::scalar::{Call, refused};
 use crate::statement::Statement;
 
 /// How many nodes a message names.
@@ -33,10 +32,6 @@ pub struct Model {
     rows: Rows,
     /// By node, its place in `rows`.
     order: UInt32Array,
-}
-
-pub fn refused(refusal: Refusal) -> DataFusionError {
-    exec_datafusion_err!("{refusal}")
 }
 
 impl Model {

@@ -11,9 +11,9 @@ use datafusion::arrow::datatypes::Float64Type;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use self::graph::{Model, refused};
+use self::graph::Model;
 use super::rows::doubles;
-use super::{Call, Function, Purity, Takes};
+use super::{Call, Function, Purity, Takes, refused};
 use crate::values::ValueType;
 
 const MOST_LAG_SECONDS: f64 = 86_400.0;

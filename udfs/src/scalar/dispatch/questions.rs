@@ -8,10 +8,10 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use super::graph::{Model, refused};
+use super::graph::Model;
 use super::{amounts, lag_us, scheduled, scheduler, seconds, weights};
-use crate::scalar::Call;
 use crate::scalar::rows::{doubles, integers};
+use crate::scalar::{Call, refused};
 
 const OPTIMIZED: &str = "optimized";
 const SINGLE_STEPS: usize = 256;

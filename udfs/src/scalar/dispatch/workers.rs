@@ -6,10 +6,10 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::Result;
 
-use super::graph::{Model, refused};
+use super::graph::Model;
 use super::{rows, seconds};
 use crate::scalar::rows::{at, doubles, integers};
-use crate::scalar::{Call, Function, Purity, Takes};
+use crate::scalar::{Call, Function, Purity, Takes, refused};
 
 pub static FUNCTIONS: &[Function] = &[
     kernel!(

@@ -11,9 +11,9 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use self::model::{Model, refused};
+use self::model::Model;
 use super::rows::{doubles, integers, table_type, table_value, texts};
-use super::{Call, Function, Purity, Takes};
+use super::{Call, Function, Purity, Takes, refused};
 
 macro_rules! kernel {
     ($syntax:literal, $arguments:literal, $body:path, $columns:literal) => {

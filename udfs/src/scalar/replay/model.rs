@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use capsql_kernels::Refusal;
 use capsql_kernels::planning::Deadlines;
 use capsql_kernels::replay::{Assumptions, Recorded, Supply, Workload, find_cycle};
 use datafusion::arrow::array::{ArrayRef, StringViewArray, UInt32Array};
 use datafusion::arrow::compute::{sort_to_indices, take};
 use datafusion::common::{exec_datafusion_err, exec_err};
-use datafusion::error::{DataFusionError, Result};
+use datafusion::error::Result;
 
 use super::groups::{Groups, elastic_schedule, policy_named};
-use crate::scalar::Call;
 use crate::scalar::rows::{Rows, at};
+use crate::scalar::{Call, refused};
 use crate::statement::Statement;
 
 /// How many tasks a message names.
@@ -30,10 +29,6 @@ pub struct Model {
     pub supply: Supply,
     pub has_total: bool,
     pub statement: Statement,
-}
-
-pub fn refused(refusal: Refusal) -> DataFusionError {
-    exec_datafusion_err!("{refusal}")
 }
 
 impl Model {

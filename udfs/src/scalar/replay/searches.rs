@@ -6,9 +6,9 @@ use datafusion::arrow::datatypes::Float64Type;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use super::model::{Model, refused};
-use crate::scalar::Call;
+use super::model::Model;
 use crate::scalar::rows::{doubles, integers, texts};
+use crate::scalar::{Call, refused};
 use crate::values::ValueType;
 
 /// With fewer, a weekly peak may be missing from the history.

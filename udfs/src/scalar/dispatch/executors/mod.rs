@@ -10,8 +10,9 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use super::graph::{Model, refused};
+use super::graph::Model;
 use super::{Call, Function, Purity, Takes, rows, seconds};
+use crate::scalar::refused;
 use crate::scalar::rows::{Rows, at, integers};
 
 const MOST_SLOTS: i64 = 100_000;
