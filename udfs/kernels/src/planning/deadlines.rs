@@ -109,7 +109,7 @@ impl<'a> Deadlines<'a> {
     }
 
     /// Whether at most so many dates have a late task. The replay stops as soon as that is known.
-    pub fn are_met(&self, supply: &Supply, late_days_allowed: usize) -> Result<bool> {
+    pub(super) fn are_met(&self, supply: &Supply, late_days_allowed: usize) -> Result<bool> {
         let mut watch = Watch {
             ahead: &self.dues,
             has_ended: vec![false; self.workload.tasks.len()],

@@ -40,7 +40,7 @@ impl<'a> Cluster<'a> {
         self.periods.len()
     }
 
-    pub fn queue_of(&self, task: u32) -> usize {
+    pub(crate) fn queue_of(&self, task: u32) -> usize {
         self.queue_of_group(self.workload.tasks[task as usize].group)
     }
 
@@ -58,7 +58,7 @@ impl<'a> Cluster<'a> {
         Queue::is_held(&self.slots[task as usize])
     }
 
-    pub fn is_at_maximum(&self, queue: usize) -> bool {
+    pub(crate) fn is_at_maximum(&self, queue: usize) -> bool {
         self.queues[queue].used_cu() >= self.periods[self.period].quotas[queue].max_cu
     }
 

@@ -60,7 +60,7 @@ pub(super) struct Period<'a> {
 
 impl Supply {
     /// The same split of another total.
-    pub fn scaled_to(&self, total_cu: f64) -> Self {
+    pub(crate) fn scaled_to(&self, total_cu: f64) -> Self {
         let mut scaled = Self { total_cu, ..self.clone() };
         for quota in scaled.plans.iter_mut().flat_map(|plan| &mut plan.quotas) {
             let scale = |cu: f64| if cu.is_finite() && cu > 0.0 { cu * total_cu / self.total_cu } else { cu };
@@ -126,7 +126,7 @@ impl Supply {
     }
 
     /// The CU-seconds on offer between two instants.
-    pub fn cu_seconds(&self, mut from_us: i64, to_us: i64) -> f64 {
+    pub(crate) fn cu_seconds(&self, mut from_us: i64, to_us: i64) -> f64 {
         let periods = self.periods();
         let mut offered = 0.0;
         while from_us < to_us {
