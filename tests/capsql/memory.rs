@@ -1,4 +1,4 @@
-//! Under `--memory-limit`, `load_profile` spills, or says what it lacks.
+//! Under `--memory-limit`, a query spills, or says what it lacks.
 
 use crate::support::{Folder, Outcome};
 
@@ -31,4 +31,64 @@ fn a_spill_that_cannot_be_written_is_an_error() {
 #[test]
 fn too_many_buckets_name_the_limit() {
     Folder::new().run(&["--memory-limit", "6M", "-c", &peaks("1 second")]).failed_with(&["--memory-limit", "buckets"]);
+}
+
+#[test]
+fn the_search_for_duplicates_spills() {
+    let folder = Folder::new();
+    let tasks = "SELECT concat('t', value % 399990) AS task_id, TIMESTAMP '2026-03-02' AS start_time,
+        add_seconds('2026-03-02', value) AS end_time FROM range(400000)";
+    folder.run(&["-c", tasks, "-o", "tasks.parquet"]).succeeded();
+    let flags = ["--memory-limit", "4M", "--threads", "1", "--source", "tasks=tasks.parquet", "--format", "csv"];
+    let mut command = folder.command(&[&flags[..], &["-c", "SELECT count(*) AS n FROM tasks"]].concat());
+    assert_eq!(Outcome::of(&mut command).succeeded().said(&["ended last: 10 "]).stdout, "n\n399990\n");
+    Outcome::of(command.env("TMPDIR", folder.path().join("missing"))).failed_with(&["ids can't spill", "TMPDIR"]);
+}
+
+#[test]
+fn memory_that_the_engine_does_not_count_is_limited_too() {
+    // A table is laid out in memory, which would take 2 GB here.
+    let sql = "SELECT repeat('x', 2000) FROM range(1000000)";
+    let folder = Folder::new();
+    folder.run(&["--memory-limit", "50M", "-c", sql, "-o", "rows.txt"]).failed_with(&["--memory-limit", "reached"]);
+    assert!(!folder.path().join("rows.txt").exists());
+}
+
+/// A limit on the size of files stands in for a disk that fills up.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_says_so_and_leaves_no_half_file() {
+    let sorted = "SELECT value, random() AS r FROM range(1000000) ORDER BY r";
+    for (sql, file, said) in [
+        (peaks("1 hour").as_str(), "rows.csv", "temporary folder"),
+        (sorted, "rows.csv", "temporary folder"),
+        ("SELECT random() FROM range(100000)", "rows.csv", "rows.csv"),
+        ("SELECT random() FROM range(100000)", "rows.parquet", "rows.parquet"),
+    ] {
+        let folder = Folder::new();
+        let old = folder.write(file, "old");
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", "trap '' XFSZ; ulimit -f 100; exec \"$@\"", "sh", crate::support::BINARY]);
+        command.args(["--timezone", "UTC", "--memory-limit", "12M", "--threads", "1", "-c", sql, "-o", file]);
+        Outcome::of(command.current_dir(folder.path()).env("TMPDIR", folder.path())).failed_with(&[said, "too large"]);
+        assert_eq!(std::fs::read_to_string(old).unwrap(), "old");
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn tasks_in_order_of_their_ends_need_no_spill_and_a_stray_one_changes_nothing() {
+    // Task n ends at 10n seconds and lasts a minute, so six overlap. The last of every 100,000 is still running.
+    let ordered = "SELECT add_seconds('2026-03-02', value * 10 - 60) AS start_time,
+        add_seconds('2026-03-02', CASE WHEN value % 100000 < 99999 THEN value * 10 END) AS end_time FROM range(300000)";
+    let stray = "SELECT TIMESTAMP '2026-03-03 00:30' AS start_time, TIMESTAMP '2026-03-03 00:31' AS end_time";
+    let folder = Folder::new();
+    folder.run(&["-c", ordered, "-o", "0.parquet"]).succeeded();
+    let sql = "SELECT max(peak_tasks) AS most FROM load_profile(made)";
+    let flags = ["--memory-limit", "8M", "--threads", "1", "--table", "made=*.parquet", "--format", "csv", "-c", sql];
+    let outcome = Outcome::of(folder.command(&flags).env("TMPDIR", folder.path().join("missing"))).succeeded();
+    assert_eq!(outcome.said(&["still running: 3\n"]).stdout, "most\n6\n");
+
+    folder.run(&["-c", stray, "-o", "1.parquet"]).succeeded();
+    assert_eq!(folder.run(&flags).succeeded().said(&["still running: 3\n"]).stdout, "most\n7\n");
 }

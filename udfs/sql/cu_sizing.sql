@@ -18,7 +18,7 @@ CREATE FUNCTION cu_sizing(
   by COLUMNS DEFAULT []
 ) RETURNS TABLE RETURN (
   WITH spans AS (
-    SELECT *, CAST(end_time AS DATE) AS _day,
+    SELECT *, _local_date(end_time) AS _day,
       CASE WHEN end_time = start_time THEN add_seconds(end_time, 1) ELSE end_time END AS _end_time
     FROM finished_tasks(tasks)
     WHERE count_rows_if(cpu_seconds IS NULL AND end_time >= start_time, 'tasks without CPU, counted as no work')

@@ -18,10 +18,19 @@ CREATE FUNCTION load_profile(
   until TIMESTAMP DEFAULT NULL,
   peaks BOOLEAN DEFAULT true
 ) RETURNS TABLE RETURN (
-  WITH groups AS (
+  -- So that files and row groups outside since and until are not read. Between both, though, even a group that
+  -- ran nothing has its rows, and only the other tasks can name it.
+  WITH nearby AS (
+    SELECT * FROM tasks
+    WHERE (NOT $_by_is_empty AND $since IS NOT NULL AND $until IS NOT NULL) OR (
+      ($since IS NULL OR end_time > add_seconds($since, -1) OR start_time >= $since OR end_time IS NULL)
+      AND ($until IS NULL OR start_time < $until OR end_time < $until OR start_time IS NULL)
+    )
+  ),
+  groups AS (
     SELECT $by,
       _load_profile(start_time, end_time, cpu_seconds, memory_gb_seconds, $step, $since, $until, $peaks) AS _buckets
-    FROM finished_tasks(tasks)
+    FROM finished_tasks(nearby)
     GROUP BY $by
   ),
   buckets AS (SELECT $by, unnest(_buckets) AS _row FROM groups)

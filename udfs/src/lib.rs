@@ -47,10 +47,11 @@ pub fn register_with(session: &SessionContext, library: Arc<Library>) -> Result<
 /// What the `capsql` application shares with this crate. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::scalar::{conversion, register_defined, scalar_help};
+    pub use crate::scalar::{conversion, converted_value, opaque, register_defined, scalar_help};
     pub use crate::standard::{STANDARD_TABLES, standard_columns};
     pub use crate::statement::Statement;
     pub use crate::suggest::did_you_mean;
+    pub use crate::sweep::{SweepCall, SweepExec};
     pub use crate::table::{
         Column, Definition, Entry, Help, Library, Parameter, ParameterType, conform, expand_materialized, literal,
         schema_of,

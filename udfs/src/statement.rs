@@ -10,6 +10,15 @@ use datafusion::common::config_err;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 
+tokio::task_local! {
+    static IS_REREADING: ();
+}
+
+/// Runs work that reads rows again which have been counted already. It must not hand them to other tasks.
+pub async fn without_counts<T>(work: impl Future<Output = T>) -> T {
+    IS_REREADING.scope((), work).await
+}
+
 /// The warnings of a session's queries. Any that are never taken go to standard error when the session ends.
 #[derive(Debug, Clone)]
 pub struct Warnings(Statement);
@@ -79,9 +88,22 @@ impl Statement {
 
     /// Adds to the warning `what: rows`, unless there are none.
     pub fn count(&self, what: &str, place: u64, rows: usize) {
-        if rows > 0 {
+        if rows > 0 && IS_REREADING.try_get().is_err() {
             *self.notices().0.entry(what.to_owned()).or_default().entry(place).or_default() += rows as u64;
         }
+    }
+
+    /// Takes the warnings as text, for `add_notices` to give to the same statement in another process.
+    pub fn take_notices(&self) -> String {
+        serde_json::to_string(&std::mem::take(&mut self.notices().0)).unwrap_or_default()
+    }
+
+    pub fn add_notices(&self, taken: &str) -> serde_json::Result<()> {
+        for (message, places) in serde_json::from_str::<BTreeMap<String, BTreeMap<u64, usize>>>(taken)? {
+            self.warn(&message);
+            places.into_iter().for_each(|(place, rows)| self.count(&message, place, rows));
+        }
+        Ok(())
     }
 
     pub fn cancel(&self) {

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Datelike};
 
-use crate::calendar::{COVERED_DAYS, DAY_US, Zone};
+use crate::calendar::{COVERED_DAYS, DAY_US, FIRST_MONDAY, Zone};
 use crate::{Result, refuse};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,7 +31,6 @@ impl Step {
     }
 
     fn restarts_on(self, day: i64) -> bool {
-        const FIRST_MONDAY: i64 = 4;
         match self {
             Self::Elapsed { .. } | Self::Day => true,
             Self::Week => (day - FIRST_MONDAY) % 7 == 0,
@@ -48,56 +47,70 @@ pub struct Bucket {
     pub end_us: i64,
 }
 
-/// A table of the periods (days, weeks or months) of all plausible time, so that finding a bucket
-/// needs no time-zone arithmetic.
+/// All plausible time as runs of equal buckets, so that finding a bucket needs no time-zone arithmetic.
 #[derive(Debug)]
 pub struct Buckets {
-    period_starts_us: Vec<i64>,
-    first_numbers: Vec<i64>,
-    periods_per_us: f64,
+    runs: Vec<Run>,
+}
+
+/// Buckets of one length, one after another.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Run {
+    start_us: i64,
+    length_us: i64,
+    first_number: i64,
     step_us: i64,
+    /// As a fraction of 2^64, since a division would take as long as all the rest of a task's sweep.
+    steps_per_us: u64,
 }
 
 impl Buckets {
     pub fn new(zone: &dyn Zone, step: Step) -> Self {
-        let step_us = match step {
-            Step::Elapsed { us } => us,
-            Step::Day | Step::Week | Step::Month => 32 * DAY_US,
-        };
         let period_starts_us: Vec<i64> =
             COVERED_DAYS.filter(|&day| step.restarts_on(day)).map(|day| zone.at(day, 0)).collect();
-        let mut next_number = 0;
-        let first_numbers: Vec<i64> = period_starts_us
-            .windows(2)
-            .map(|period| {
-                let first = next_number;
-                next_number += (period[1] - period[0] + step_us - 1) / step_us;
-                first
-            })
-            .collect();
-        let periods = first_numbers.len();
-        let periods_per_us = periods as f64 / (period_starts_us[periods] - period_starts_us[0]) as f64;
-        Self { period_starts_us, first_numbers, periods_per_us, step_us }
+        let mut buckets = Self { runs: Vec::new() };
+        for period in period_starts_us.windows(2).filter(|period| period[0] < period[1]) {
+            let length_us = period[1] - period[0];
+            let step_us = if let Step::Elapsed { us } = step { us } else { length_us };
+            let short_us = length_us % step_us;
+            buckets.extend(period[0], length_us - short_us, step_us);
+            buckets.extend(period[1] - short_us, short_us, short_us);
+        }
+        buckets
+    }
+
+    fn extend(&mut self, start_us: i64, length_us: i64, step_us: i64) {
+        match self.runs.last_mut() {
+            _ if length_us == 0 => {}
+            Some(last) if last.step_us == step_us => last.length_us += length_us,
+            last => {
+                let first_number = last.map_or(0, |last| last.first_number + last.length_us / last.step_us);
+                let steps_per_us = u64::MAX / step_us as u64;
+                self.runs.push(Run { start_us, length_us, first_number, step_us, steps_per_us });
+            }
+        }
     }
 
     /// The bucket that holds a plausible instant.
-    #[inline]
     pub fn at(&self, instant_us: i64) -> Bucket {
-        let starts = &self.period_starts_us;
-        let guess = ((instant_us - starts[0]) as f64 * self.periods_per_us) as usize;
-        let mut period = guess.min(self.first_numbers.len() - 1);
-        while instant_us < starts[period] {
-            period -= 1;
+        self.near(&mut Run::default(), instant_us)
+    }
+
+    /// The same, and quicker when the instant is in `run`, which is left at the instant's.
+    #[inline(always)]
+    pub fn near(&self, run: &mut Run, instant_us: i64) -> Bucket {
+        if (instant_us - run.start_us) as u64 >= run.length_us as u64 {
+            *run = self.run_at(instant_us);
         }
-        while instant_us >= starts[period + 1] {
-            period += 1;
-        }
-        let slot = (instant_us - starts[period]) / self.step_us;
-        let start_us = starts[period] + slot * self.step_us;
-        Bucket {
-            number: self.first_numbers[period] + slot,
-            start_us,
-            end_us: (start_us + self.step_us).min(starts[period + 1]),
-        }
+        let within_us = instant_us - run.start_us;
+        let mut slot = ((u128::from(within_us as u64) * u128::from(run.steps_per_us)) >> u64::BITS) as i64;
+        slot += i64::from(within_us - slot * run.step_us >= run.step_us);
+        let start_us = run.start_us + slot * run.step_us;
+        Bucket { number: run.first_number + slot, start_us, end_us: start_us + run.step_us }
+    }
+
+    #[cold]
+    fn run_at(&self, instant_us: i64) -> Run {
+        self.runs[self.runs.partition_point(|run| run.start_us <= instant_us) - 1]
     }
 }

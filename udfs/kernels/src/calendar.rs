@@ -8,6 +8,9 @@ pub const SECOND_US: i64 = 1_000_000;
 pub const HOUR_US: i64 = 3600 * SECOND_US;
 pub const DAY_US: i64 = 24 * HOUR_US;
 
+/// In days since 1970.
+pub const FIRST_MONDAY: i64 = 4;
+
 /// 1980 to 2100. A time outside is a placeholder or a misread unit, never a real task's.
 pub const PLAUSIBLE_US: Range<i64> = 3652 * DAY_US..47482 * DAY_US;
 
@@ -63,7 +66,7 @@ pub struct DailyWindow {
 
 impl DailyWindow {
     /// The instants of the window that opens on `day`.
-    pub fn on(&self, zone: &dyn Zone, day: i64) -> Range<i64> {
+    pub fn on(&self, zone: &(impl Zone + ?Sized), day: i64) -> Range<i64> {
         let start_us = self.start_us % DAY_US;
         let end_day = if self.end_us <= start_us { day + 1 } else { day };
         zone.at(day, start_us)..zone.at(end_day, self.end_us)
@@ -76,10 +79,51 @@ impl DailyWindow {
     }
 
     /// How much of `span` lies in the window, over all days.
-    pub fn overlap_us(&self, zone: &dyn Zone, span: Range<i64>) -> i64 {
+    pub fn overlap_us(&self, zone: &(impl Zone + ?Sized), span: Range<i64>) -> i64 {
         (zone.day(span.start) - 1..=zone.day(span.end))
             .map(|day| self.on(zone, day))
             .map(|open| (span.end.min(open.end) - span.start.max(open.start)).max(0))
             .sum()
+    }
+}
+
+/// A zone with its offsets looked up once for each day, to convert many times that lie close together.
+#[derive(Debug)]
+pub struct Tabled<'a> {
+    zone: &'a dyn Zone,
+    first_day: i64,
+    /// By the date in UTC or on the wall. None on the days around a clock change.
+    offsets_us: Vec<Option<i64>>,
+}
+
+impl<'a> Tabled<'a> {
+    /// For these times and those a day or two from them. Any other takes as long as in the zone itself.
+    pub fn around(zone: &'a dyn Zone, times_us: &[i64]) -> Self {
+        let plausible = times_us.iter().filter(|us| PLAUSIBLE_US.contains(us));
+        let (least, most) = plausible.fold((PLAUSIBLE_US.end, 0), |(least, most), &us| (least.min(us), most.max(us)));
+        let days = least / DAY_US - 3..most / DAY_US + 6;
+        let is_worthwhile = days.end - days.start < times_us.len() as i64;
+        let offset_us = |day: i64| zone.wall_us(day * DAY_US) - day * DAY_US;
+        let at_midnights: Vec<i64> = if is_worthwhile { days.clone().map(offset_us).collect() } else { Vec::new() };
+        // A wall time is less than a day from its instant.
+        let steady = |nearby: &[i64]| nearby.iter().all(|offset| *offset == nearby[0]).then_some(nearby[0]);
+        Self { zone, first_day: days.start + 1, offsets_us: at_midnights.windows(4).map(steady).collect() }
+    }
+
+    #[inline]
+    fn offset_us(&self, us: i64) -> Option<i64> {
+        *self.offsets_us.get(usize::try_from(us / DAY_US - self.first_day).ok()?)?
+    }
+}
+
+impl Zone for Tabled<'_> {
+    #[inline]
+    fn instant_us(&self, wall_us: i64) -> i64 {
+        self.offset_us(wall_us).map_or_else(|| self.zone.instant_us(wall_us), |offset_us| wall_us - offset_us)
+    }
+
+    #[inline]
+    fn wall_us(&self, instant_us: i64) -> i64 {
+        self.offset_us(instant_us).map_or_else(|| self.zone.wall_us(instant_us), |offset_us| instant_us + offset_us)
     }
 }

@@ -9,9 +9,12 @@ pub mod calendar;
 pub mod dispatch;
 pub mod executors;
 mod fixed;
+pub mod hashes;
 pub mod planning;
 pub mod replay;
 pub mod sweep;
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Why a kernel refused its input. The text is written for the user.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -32,7 +35,9 @@ pub fn use_threads(threads: usize) {
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
 }
 
-/// Sorts on every thread.
-pub fn sort(values: &mut [u64]) {
-    rayon::slice::ParallelSliceMut::par_sort_unstable(values);
+fn stop_if(cancelled: &AtomicBool) -> Result<()> {
+    if cancelled.load(Ordering::Relaxed) {
+        refuse!("cancelled");
+    }
+    Ok(())
 }

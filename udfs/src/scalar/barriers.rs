@@ -17,8 +17,8 @@ pub static FUNCTIONS: &[Function] = &[
         body: |call| Ok(Arc::new(call.booleans(0)?)),
     },
     Function {
-        syntax: "_unkeyed(value)",
-        description: "The value, no longer known to be unique.",
+        syntax: "_opaque(value)",
+        description: "The value, of which the optimiser no longer knows the order, the range or that it is unique.",
         takes: Takes(1, 1),
         returns: |types, _| types[0].clone(),
         purity: Purity::Pure,
@@ -30,6 +30,6 @@ pub fn pinned(condition: Expr) -> Expr {
     FUNCTIONS[0].in_zone("UTC").call(vec![condition])
 }
 
-pub fn unkeyed(value: Expr) -> Expr {
+pub fn opaque(value: Expr) -> Expr {
     FUNCTIONS[1].in_zone("UTC").call(vec![value])
 }

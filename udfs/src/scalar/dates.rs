@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use capsql_kernels::calendar::{DAY_US, HOUR_US, SECOND_US, Zone};
-use chrono::{DateTime, Datelike, Months, NaiveDateTime, Utc, Weekday};
+use capsql_kernels::calendar::{DAY_US, FIRST_MONDAY, HOUR_US, SECOND_US, Zone};
+use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Utc, Weekday};
 use datafusion::arrow::array::{ArrayRef, Int64Array};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
@@ -47,11 +47,21 @@ pub static FUNCTIONS: &[Function] = &[
         returns: |_, zone| ValueType::Timestamp.arrow(zone),
         purity: Purity::Pure,
         body: |call| {
-            let created = |id: &str| NaiveDateTime::parse_from_str(id.get(..14)?, "%Y%m%d%H%M%S").ok();
             Ok(call.timestamps(call.texts(0)?.iter().map(|id| Some(created(id?)?.and_utc().timestamp_micros()))))
         },
     },
 ];
+
+/// From `yyyymmddhhmiss`. It runs on every row of an export, where reading by a pattern would take ten times as long.
+fn created(id: &str) -> Option<NaiveDateTime> {
+    let digits = id.as_bytes().first_chunk::<14>().filter(|digits| digits.iter().all(u8::is_ascii_digit))?;
+    let pair = |at: usize| u32::from(digits[at] - b'0') * 10 + u32::from(digits[at + 1] - b'0');
+    NaiveDate::from_ymd_opt((pair(0) * 100 + pair(2)) as i32, pair(4), pair(6))?.and_hms_opt(
+        pair(8),
+        pair(10),
+        pair(12),
+    )
+}
 
 #[derive(Clone, Copy)]
 enum Unit {
@@ -84,7 +94,6 @@ impl Unit {
     }
 
     fn boundaries(self, zone: &dyn Zone, start_us: i64, end_us: i64) -> Option<i64> {
-        const FIRST_MONDAY: i64 = 4;
         let number = |instant_us: i64| {
             Some(match self {
                 Self::Months(months) => {

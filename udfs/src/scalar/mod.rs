@@ -19,11 +19,11 @@ use datafusion::common::exec_datafusion_err;
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::ScalarUDF;
 
-pub use self::barriers::{pinned, unkeyed};
+pub use self::barriers::{opaque, pinned};
 use self::binding::{Call, Function, Purity, Takes};
 pub use self::defined::register_defined;
 pub use self::notices::is_guard;
-pub use self::time::conversion;
+pub use self::time::{conversion, converted_value};
 use crate::values::session_zone;
 
 pub fn all(options: &ConfigOptions) -> impl Iterator<Item = ScalarUDF> {

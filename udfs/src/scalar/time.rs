@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use capsql_kernels::calendar::{DAY_US, DailyWindow, PLAUSIBLE_US, SECOND_US, Zone};
+use capsql_kernels::calendar::{DAY_US, DailyWindow, PLAUSIBLE_US, SECOND_US, Tabled, Zone};
 use capsql_kernels::sweep::MAX_WORK;
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array};
 use datafusion::arrow::compute::binary;
@@ -82,6 +82,14 @@ pub static FUNCTIONS: &[Function] = &[
         },
     },
     Function {
+        syntax: "_local_date(timestamp)",
+        description: "What a cast to DATE gives, several times as fast.",
+        takes: Takes(1, 1),
+        returns: |_, _| DataType::Date32,
+        purity: Purity::Pure,
+        body: |call| call.column(0, &ValueType::Date),
+    },
+    Function {
         syntax: "_is_plausible(time_or_work)",
         description: "Whether a time lies between 1980 and 2100, or an amount of work is one that a task could do.",
         takes: Takes(1, 1),
@@ -120,6 +128,14 @@ pub fn conversion(value: Expr, target: &ValueType, source_zone: &str, session_zo
     Ok(CONVERT.in_zone(session_zone).call(vec![value, lit(null), lit(source_zone), lit(what)]))
 }
 
+/// The value, if the expression is a [`conversion`].
+pub fn converted_value(expression: &Expr) -> Option<&Expr> {
+    match expression {
+        Expr::ScalarFunction(call) if call.name() == "_convert" => call.args.first(),
+        _ => None,
+    }
+}
+
 fn seconds(us: i64) -> f64 {
     us as f64 / SECOND_US as f64
 }
@@ -154,6 +170,7 @@ fn windows(call: &Call, position: usize) -> Result<Vec<Option<DailyWindow>>> {
 
 fn seconds_in_window(call: &Call) -> Result<ArrayRef> {
     let (zone, froms, tos) = (call.zone()?, call.instants(0)?, call.instants(1)?);
+    let zone = Tabled::around(&zone, froms.values());
     let overlaps = froms.iter().zip(&tos).zip(windows(call, 2)?).map(|((from, to), window)| {
         let Some(((from, to), window)) = from.zip(to).zip(window) else { return Ok(None) };
         if to.saturating_sub(from) > PLAUSIBLE_US.end {

@@ -3,6 +3,7 @@
 //! In SQL it is an aggregate that gives each group a list of buckets. It runs as an operator of its own, because an
 //! aggregate copies its whole state between partitions and can spill no part of a group.
 
+mod keys;
 mod operator;
 mod partition;
 mod rows;
@@ -23,7 +24,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::prelude::SessionContext;
 
-use self::operator::SweepExec;
+pub use self::operator::{SweepCall, SweepExec};
 
 const NAME: &str = "_load_profile";
 const PRIVATE: &str = "_load_profile is private: call load_profile";
@@ -82,10 +83,10 @@ impl PhysicalOptimizerRule for RunSweeps {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let swept = plan.transform_up(|plan| {
             let first_stage = plan.downcast_ref::<AggregateExec>().and_then(|last| last.input().downcast_ref());
-            Ok(match first_stage.filter(|stage| is_sweep(stage)) {
-                Some(stage) => Transformed::yes(Arc::new(SweepExec::replacing(stage, plan.schema())) as _),
-                None => Transformed::no(plan),
-            })
+            let Some(stage) = first_stage.filter(|stage| is_sweep(stage)) else { return Ok(Transformed::no(plan)) };
+            let (by, arguments) = (stage.group_expr().input_exprs(), stage.aggr_expr()[0].expressions());
+            let call = SweepCall { by, arguments, is_spread: false };
+            Ok(Transformed::yes(Arc::new(SweepExec::new(Arc::clone(stage.input()), call, plan.schema())) as _))
         });
         Ok(swept?.data)
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::iter::Peekable;
+use std::ops::Range;
 use std::sync::Arc;
 use std::vec::IntoIter;
 
@@ -11,58 +12,72 @@ use datafusion::arrow::array::timezone::Tz;
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{ScalarValue, exec_err};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{ScalarValue, exec_datafusion_err, exec_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::aggregates::AggregateExec;
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, apply_expression_roots};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, apply_expression_roots, reset_plan_states};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
+    DisplayAs, DisplayFormatType, Distribution, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements,
+    Partitioning, PlanProperties,
 };
 use futures::future::try_join_all;
 use futures::{TryFutureExt, stream};
 
-use super::partition::{Columns, Keys, Partition, SpillReader, refused};
+use super::keys::Keys;
+use super::partition::{Columns, Partition, Pass, SpillReader, refused};
 use super::{rows, zone_of};
+use crate::statement::without_counts;
 
 /// Small groups are finished together up to this much memory, so that they share the threads.
 const BATCH_BYTES: usize = 1 << 20;
 
+/// These can be run twice, and do all their work in the task that reads them.
+const REREADABLE: [&str; 5] = ["CooperativeExec", "DataSourceExec", "FilterExec", "ProjectionExec", "UnionExec"];
+
+/// Its columns are those of `by`, and then each group's list of buckets.
 #[derive(Debug, Clone)]
 pub struct SweepExec {
     input: Arc<dyn ExecutionPlan>,
-    columns: Columns,
-    /// The step, since, until and peaks.
-    settings: Vec<Arc<dyn PhysicalExpr>>,
+    call: SweepCall,
     properties: Arc<PlanProperties>,
 }
 
+#[derive(Debug, Clone)]
+pub struct SweepCall {
+    pub by: Vec<Arc<dyn PhysicalExpr>>,
+    /// Those of `_load_profile`.
+    pub arguments: Vec<Arc<dyn PhysicalExpr>>,
+    /// It has each group brought to one partition, and sweeps each partition alone, as a cluster's nodes must.
+    pub is_spread: bool,
+}
+
+/// Where the step, since, until and peaks follow a task's four columns.
+const FIRST_SETTING: usize = 4;
+
 impl SweepExec {
-    pub fn replacing(first_stage: &AggregateExec, schema: SchemaRef) -> Self {
-        let mut task = first_stage.aggr_expr()[0].expressions();
-        let settings = task.split_off(4);
+    pub fn new(input: Arc<dyn ExecutionPlan>, call: SweepCall, schema: SchemaRef) -> Self {
+        let partitions = if call.is_spread { input.output_partitioning().partition_count() } else { 1 };
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
-            Partitioning::UnknownPartitioning(1),
+            Partitioning::UnknownPartitioning(partitions),
             EmissionType::Final,
             Boundedness::Bounded,
         );
-        Self {
-            input: Arc::clone(first_stage.input()),
-            columns: Columns { by: first_stage.group_expr().input_exprs(), task },
-            settings,
-            properties: Arc::new(properties),
-        }
+        Self { input, call, properties: Arc::new(properties) }
+    }
+
+    pub fn call(&self) -> &SweepCall {
+        &self.call
     }
 
     fn read_settings(&self, zone: &str) -> Result<Settings> {
         let no_rows = RecordBatch::new_empty(self.input.schema());
-        let constant = |position: usize| match self.settings[position].evaluate(&no_rows)? {
+        let constant = |position: usize| match self.call.arguments[FIRST_SETTING + position].evaluate(&no_rows)? {
             ColumnarValue::Scalar(value) => Ok(value),
             ColumnarValue::Array(_) => exec_err!("load_profile: its settings must be the same for every row"),
         };
@@ -79,15 +94,32 @@ impl SweepExec {
         Settings::new(Buckets::new(&zone.parse::<Tz>()?, step), since_us, until_us, peaks).map_err(refused)
     }
 
-    async fn sweep(self, context: Arc<TaskContext>) -> Result<Swept> {
-        let zone = Arc::clone(zone_of(&self.columns.task[0].data_type(&self.input.schema())?)?);
+    async fn sweep(self, inputs: Range<usize>, context: Arc<TaskContext>) -> Result<Swept> {
+        let is_rereadable =
+            !self.call.is_spread && !self.input.exists(|node| Ok(!REREADABLE.contains(&node.name())))?;
+        let pass = if is_rereadable { Pass::First } else { Pass::Only };
+        if let Some(swept) = self.pass(pass, inputs.clone(), &context).await? {
+            return Ok(swept);
+        }
+        let again = Self { input: reset_plan_states(Arc::clone(&self.input))?, ..self };
+        again
+            .pass(Pass::Second, inputs, &context)
+            .await?
+            .ok_or_else(|| exec_datafusion_err!("load_profile: its second pass settled a bucket"))
+    }
+
+    /// None if it settled a bucket too soon.
+    async fn pass(&self, pass: Pass, inputs: Range<usize>, context: &Arc<TaskContext>) -> Result<Option<Swept>> {
+        let columns = Columns { by: self.call.by.clone(), task: self.call.arguments[..FIRST_SETTING].to_vec() };
+        let zone = Arc::clone(zone_of(&columns.task[0].data_type(&self.input.schema())?)?);
         let (settings, schema) = (Arc::new(self.read_settings(&zone)?), self.schema());
-        let key_schema = Arc::new(Schema::new(schema.fields()[..self.columns.by.len()].to_vec()));
+        let key_schema = Arc::new(Schema::new(schema.fields()[..columns.by.len()].to_vec()));
         let mut reading = Vec::new();
-        for number in 0..self.input.output_partitioning().partition_count() {
-            let input = self.input.execute(number, Arc::clone(&context))?;
-            let partition = Partition::new(Keys::new(&key_schema)?, &context);
-            let read = partition.read(input, self.columns.clone(), Arc::clone(&settings), Arc::clone(&context));
+        for number in inputs {
+            let input = self.input.execute(number, Arc::clone(context))?;
+            let partition = Partition::new(Keys::new(&key_schema)?, pass, context);
+            let read = partition.read(input, columns.clone(), Arc::clone(&settings), Arc::clone(context));
+            let read = async move { if pass == Pass::Second { without_counts(read).await } else { read.await } };
             let joined = SpawnedTask::spawn(read).join_unwind();
             reading.push(async { joined.await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))? });
         }
@@ -95,11 +127,11 @@ impl SweepExec {
 
         let memory = MemoryConsumer::new("load_profile's result").register(context.memory_pool());
         // Where memory is short, the result needs what the last events hold.
-        let is_short = partitions.iter().any(|partition| partition.spill.is_some());
+        let is_short = partitions.iter().any(|partition| partition.is_short);
         let (mut keys, mut groups, mut spills) = (Keys::new(&key_schema)?, Vec::new(), Vec::new());
         for (number, mut partition) in partitions.into_iter().enumerate() {
             if is_short {
-                partition.spill_events(&context)?;
+                partition.make_room(&settings, context)?;
             }
             memory.grow(partition.cell_memory.free() + partition.event_memory.free());
             let (cells, mut places) = (partition.sweep.into_groups(), Vec::new());
@@ -110,8 +142,11 @@ impl SweepExec {
             places.into_iter().zip(cells).for_each(|(place, cells)| groups[place].push(number, cells));
             spills.push(partition.spill.map(|spill| spill.reader));
         }
+        if is_short && groups.iter().any(Group::was_settled_too_soon) {
+            return Ok(None);
+        }
         let (groups, keys) = (groups.into_iter().peekable(), keys.into_columns()?);
-        Ok(Swept { schema, zone, settings, groups, keys, finished: 0, spills, memory })
+        Ok(Some(Swept { schema, zone, settings, groups, keys, finished: 0, spills, memory }))
     }
 }
 
@@ -153,7 +188,7 @@ impl Swept {
 
 impl DisplayAs for SweepExec {
     fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
-        let by: Vec<String> = self.columns.by.iter().map(ToString::to_string).collect();
+        let by: Vec<String> = self.call.by.iter().map(ToString::to_string).collect();
         write!(out, "SweepExec: by=[{}]", by.join(", "))
     }
 }
@@ -171,18 +206,30 @@ impl ExecutionPlan for SweepExec {
         vec![&self.input]
     }
 
+    fn input_distribution_requirements(&self) -> InputDistributionRequirements {
+        InputDistributionRequirements::new(vec![match &self.call {
+            SweepCall { is_spread: false, .. } => Distribution::UnspecifiedDistribution,
+            SweepCall { by, .. } if by.is_empty() => Distribution::SinglePartition,
+            SweepCall { by, .. } => Distribution::KeyPartitioned(by.clone()),
+        }])
+    }
+
     fn apply_expressions(
         &self,
         visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
-        apply_expression_roots(self.columns.by.iter().chain(&self.columns.task).chain(&self.settings), visit)
+        apply_expression_roots(self.call.by.iter().chain(&self.call.arguments), visit)
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: Arc::clone(&children[0]), ..Self::clone(&self) }))
+        Ok(Arc::new(Self::new(Arc::clone(&children[0]), self.call.clone(), self.schema())))
     }
 
-    fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let inputs = match self.call.is_spread {
+            true => partition..partition + 1,
+            false => 0..self.input.output_partitioning().partition_count(),
+        };
         let batches = |swept: Swept| {
             stream::try_unfold(swept, async |mut swept| {
                 // So that a cancelled statement stops between groups.
@@ -190,7 +237,7 @@ impl ExecutionPlan for SweepExec {
                 Ok(swept.next_batch()?.map(|batch| (batch, swept)))
             })
         };
-        let batches = self.clone().sweep(context).map_ok(batches).try_flatten_stream();
+        let batches = self.clone().sweep(inputs, context).map_ok(batches).try_flatten_stream();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 }

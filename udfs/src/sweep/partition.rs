@@ -1,57 +1,29 @@
 //! Sweeps one partition of the input, and spills its events when the memory pool asks.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use capsql_kernels::Refusal;
-use capsql_kernels::sweep::{Settings, Sweep, Task};
+use capsql_kernels::sweep::{Settings, Sweep, Tasks};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch};
-use datafusion::arrow::datatypes::{Float64Type, SchemaRef, TimestampMicrosecondType};
+use datafusion::arrow::datatypes::{Float64Type, TimestampMicrosecondType};
 use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::spill_file::{SpillFile, SpillWriter};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::EmitTo;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use futures::TryStreamExt;
 
 use super::PRIVATE;
+use super::keys::Keys;
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
 pub fn refused(refusal: Refusal) -> DataFusionError {
     exec_datafusion_err!("load_profile: {refusal}")
-}
-
-/// Numbers the groups in the order that they come. With no `by` there is one, even of no rows.
-pub struct Keys(Option<Box<dyn GroupValues>>);
-
-impl Keys {
-    pub fn new(schema: &SchemaRef) -> Result<Self> {
-        let has_columns = !schema.fields().is_empty();
-        Ok(Self(has_columns.then(|| new_group_values(Arc::clone(schema), &GroupOrdering::None)).transpose()?))
-    }
-
-    pub fn number(&mut self, columns: &[ArrayRef], rows: usize, numbers: &mut Vec<usize>) -> Result<()> {
-        numbers.resize(rows, 0);
-        self.0.as_mut().map_or(Ok(()), |values| values.intern(columns, numbers))
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.as_ref().map_or(1, |values| values.len())
-    }
-
-    fn bytes(&self) -> usize {
-        self.0.as_ref().map_or(0, |values| values.size())
-    }
-
-    pub fn into_columns(self) -> Result<Vec<ArrayRef>> {
-        self.0.filter(|values| !values.is_empty()).map_or(Ok(Vec::new()), |mut values| values.emit(EmitTo::All))
-    }
 }
 
 /// What is read from each row.
@@ -62,21 +34,37 @@ pub struct Columns {
     pub task: Vec<Arc<dyn PhysicalExpr>>,
 }
 
+/// What a partition does when its events outgrow the memory.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Pass {
+    /// It spills them.
+    Only,
+    /// It first settles the buckets that seem finished. If one was not, there is a second pass.
+    First,
+    /// It spills them, and its rows have been counted.
+    Second,
+}
+
 pub struct Partition {
+    pass: Pass,
     pub keys: Keys,
     pub sweep: Sweep,
     pub spill: Option<Spill>,
+    /// Whether it has had to make room.
+    pub is_short: bool,
     pub cell_memory: MemoryReservation,
     pub event_memory: MemoryReservation,
 }
 
 impl Partition {
-    pub fn new(keys: Keys, context: &TaskContext) -> Self {
+    pub fn new(keys: Keys, pass: Pass, context: &TaskContext) -> Self {
         let reserve = |consumer: MemoryConsumer| consumer.register(context.memory_pool());
         Self {
+            pass,
             keys,
             sweep: Sweep::default(),
             spill: None,
+            is_short: false,
             cell_memory: reserve(MemoryConsumer::new("load_profile's buckets")),
             event_memory: reserve(MemoryConsumer::new("load_profile's peaks").with_can_spill(true)),
         }
@@ -89,17 +77,42 @@ impl Partition {
         settings: Arc<Settings>,
         context: Arc<TaskContext>,
     ) -> Result<Self> {
-        let (mut numbers, mut tasks) = (Vec::new(), Vec::new());
+        let mut numbers = Vec::new();
         while let Some(batch) = input.try_next().await? {
             self.keys.number(&evaluate(&columns.by, &batch)?, batch.num_rows(), &mut numbers)?;
-            fill(&mut tasks, &numbers, &evaluate(&columns.task, &batch)?)?;
-            self.sweep.add(&settings, self.keys.count(), &tasks).map_err(refused)?;
+            self.add(&settings, &numbers, &evaluate(&columns.task, &batch)?)?;
             if self.reserve().is_err() {
-                self.spill_events(&context)?;
-                self.reserve()?;
+                self.make_room(&settings, &context)?;
             }
         }
         Ok(self)
+    }
+
+    /// Frees at least half of what the events hold.
+    pub fn make_room(&mut self, settings: &Settings, context: &TaskContext) -> Result<()> {
+        let half_bytes = self.sweep.event_bytes() / 2;
+        if self.pass == Pass::First {
+            self.sweep.settle(settings);
+        }
+        if self.sweep.event_bytes() > half_bytes || self.reserve().is_err() {
+            self.spill_events(context)?;
+        }
+        self.is_short = true;
+        self.reserve()
+    }
+
+    fn add(&mut self, settings: &Settings, groups: &[usize], values: &[ArrayRef]) -> Result<()> {
+        let times = |position: usize| {
+            values[position].as_primitive_opt::<TimestampMicrosecondType>().filter(|times| times.null_count() == 0)
+        };
+        let work = |position: usize| values[position].as_primitive_opt::<Float64Type>();
+        let (Some(starts), Some(ends), Some(cpu), Some(memory)) = (times(0), times(1), work(2), work(3)) else {
+            return exec_err!("{PRIVATE}");
+        };
+        let (cpu, memory) = (or_zero(cpu), (memory.null_count() < memory.len()).then(|| or_zero(memory)));
+        let (start_us, end_us) = (starts.values(), ends.values());
+        let tasks = Tasks { groups, start_us, end_us, cpu_seconds: &cpu, memory_gb_seconds: memory.as_deref() };
+        self.sweep.add(settings, self.keys.count(), tasks).map_err(refused)
     }
 
     fn reserve(&self) -> Result<()> {
@@ -107,7 +120,7 @@ impl Partition {
         self.cell_memory.try_resize(self.sweep.cell_bytes() + self.keys.bytes())
     }
 
-    pub fn spill_events(&mut self, context: &TaskContext) -> Result<()> {
+    fn spill_events(&mut self, context: &TaskContext) -> Result<()> {
         if self.sweep.event_bytes() == 0 {
             return Ok(());
         }
@@ -130,21 +143,11 @@ fn evaluate(columns: &[Arc<dyn PhysicalExpr>], batch: &RecordBatch) -> Result<Ve
 }
 
 /// NULL work counts as 0.
-fn fill(tasks: &mut Vec<(usize, Task)>, groups: &[usize], values: &[ArrayRef]) -> Result<()> {
-    let times = |position: usize| {
-        values[position].as_primitive_opt::<TimestampMicrosecondType>().filter(|times| times.null_count() == 0)
-    };
-    let work = |position: usize| values[position].as_primitive_opt::<Float64Type>();
-    let (Some(starts), Some(ends), Some(cpu), Some(memory)) = (times(0), times(1), work(2), work(3)) else {
-        return exec_err!("{PRIVATE}");
-    };
-    tasks.clear();
-    tasks.extend(groups.iter().enumerate().map(|(row, &group)| {
-        let or_zero = |work: &Float64Array| if work.is_valid(row) { work.value(row) } else { 0.0 };
-        let (start_us, end_us) = (starts.value(row), ends.value(row));
-        (group, Task { start_us, end_us, cpu_seconds: or_zero(cpu), memory_gb_seconds: or_zero(memory) })
-    }));
-    Ok(())
+fn or_zero(work: &Float64Array) -> Cow<'_, [f64]> {
+    match work.null_count() {
+        0 => Cow::Borrowed(work.values()),
+        _ => work.iter().map(Option::unwrap_or_default).collect(),
+    }
 }
 
 pub struct Spill {

@@ -60,6 +60,10 @@ pub fn expand(body: &[TokenWithSpan], arguments: &Substitutions) -> Result<Vec<T
                     _ => continue,
                 }
             }
+            None if name == "_by_is_empty" => {
+                let has_columns = matches!(arguments.get("by"), Some(Substitution::Columns(by)) if !by.is_empty());
+                literal(&ScalarValue::Boolean(Some(!has_columns)))
+            }
             None => {
                 let hint = did_you_mean(&name, arguments.keys());
                 let place = token.span.start;

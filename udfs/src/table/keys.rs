@@ -7,7 +7,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 
-use crate::scalar::unkeyed;
+use crate::scalar::opaque;
 
 /// For a relation that has been unnested, or that could be.
 pub fn without_false_keys(relation: LogicalPlan) -> Result<LogicalPlan> {
@@ -19,7 +19,7 @@ pub fn without_false_keys(relation: LogicalPlan) -> Result<LogicalPlan> {
         return Ok(relation);
     }
     let columns = schema.columns().into_iter().enumerate().map(|(place, column)| match keys.contains(&place) {
-        true => unkeyed(Expr::Column(column.clone())).alias_qualified(column.relation, column.name),
+        true => opaque(Expr::Column(column.clone())).alias_qualified(column.relation, column.name),
         false => Expr::Column(column),
     });
     LogicalPlanBuilder::from(relation.clone()).project(columns)?.build()

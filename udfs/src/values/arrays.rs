@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use capsql_kernels::calendar::Zone;
+use capsql_kernels::calendar::{Tabled, Zone};
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Date32Array, Float64Array, Int64Array, IntervalMonthDayNanoArray,
     ListArray, StringViewArray, Time64NanosecondArray, TimestampMicrosecondArray,
@@ -26,13 +26,15 @@ pub fn convert(array: &ArrayRef, target: &ValueType, spelling: &Spelling, zone: 
         (ValueType::Timestamp, DataType::Timestamp(_, None) | DataType::Date32 | DataType::Date64) => {
             let walls = cast(&DataType::Timestamp(TimeUnit::Microsecond, None))?;
             let walls = walls.as_primitive::<TimestampMicrosecondType>();
-            let instants: TimestampMicrosecondArray = walls.unary(|wall_us| spelling.zone.instant_us(wall_us));
+            let own_zone = Tabled::around(&spelling.zone, walls.values());
+            let instants: TimestampMicrosecondArray = walls.unary(|wall_us| own_zone.instant_us(wall_us));
             Arc::new(instants.with_timezone(zone))
         }
         (ValueType::Date, DataType::Timestamp(..) | DataType::Date64) => {
             let instants = convert(array, &ValueType::Timestamp, spelling, zone)?;
             let instants = instants.as_primitive::<TimestampMicrosecondType>();
-            Arc::new(instants.unary::<_, Date32Type>(|instant_us| spelling.zone.day(instant_us) as i32))
+            let own_zone = Tabled::around(&spelling.zone, instants.values());
+            Arc::new(instants.unary::<_, Date32Type>(|instant_us| own_zone.day(instant_us) as i32))
         }
         (
             ValueType::List(item),
@@ -76,9 +78,13 @@ pub fn from_texts<E>(
         ValueType::Time => {
             Arc::new(Time64NanosecondArray::from(column.read(|text| Ok(times::time_of_day_us(text)? * 1000))?))
         }
-        ValueType::Timestamp => Arc::new(
-            TimestampMicrosecondArray::from(column.read(|text| times::instant_us(text, spelling))?).with_timezone(zone),
-        ),
+        ValueType::Timestamp => {
+            let instants_us = match plain_instants_us(texts, spelling) {
+                Some(instants_us) => instants_us,
+                None => column.read(|text| times::instant_us(text, spelling))?,
+            };
+            Arc::new(TimestampMicrosecondArray::from(instants_us).with_timezone(zone))
+        }
         ValueType::Interval => Arc::new(IntervalMonthDayNanoArray::from(column.read(times::interval)?)),
         ValueType::List(item) => {
             let lists: Vec<Vec<&str>> = texts.iter().map(|text| split_list(text.unwrap_or_default())).collect();
@@ -90,6 +96,15 @@ pub fn from_texts<E>(
             list_of(items, offsets, &texts.iter().copied().collect::<StringViewArray>())
         }
     })
+}
+
+/// If all are spelt the usual way, the zone is asked once for each day and not for each time.
+fn plain_instants_us(texts: &[Option<&str>], spelling: &Spelling) -> Option<Vec<Option<i64>>> {
+    let wall_us =
+        |text: &Option<&str>| text.map_or(Some(0), times::plain_iso_us).filter(|_| spelling.date_format.is_none());
+    let walls_us: Vec<i64> = texts.iter().map(wall_us).collect::<Option<_>>()?;
+    let zone = Tabled::around(&spelling.zone, &walls_us);
+    Some(texts.iter().zip(walls_us).map(|(text, wall_us)| text.map(|_| zone.instant_us(wall_us))).collect())
 }
 
 struct Texts<'a, E> {

@@ -2,8 +2,8 @@
 
 use capsql_kernels::calendar::{DAY_US, SECOND_US, Zone};
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
-use chrono::{Datelike, NaiveDate, NaiveTime, Timelike, Utc};
-use datafusion::arrow::compute::kernels::cast_utils::{parse_interval_month_day_nano, string_to_datetime};
+use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+use datafusion::arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
 use datafusion::arrow::datatypes::IntervalMonthDayNano;
 
 use super::{Fault, Spelling};
@@ -96,10 +96,24 @@ pub fn proven_day_first(text: &str) -> Option<bool> {
 }
 
 /// `2026-03-02 01:00:00[.fraction]`, which nearly every file has, without trying patterns.
-fn plain_iso_us(text: &str) -> Option<i64> {
-    let fraction = text.as_bytes().get(19..)?;
-    let is_plain = text.as_bytes()[16] == b':' && fraction.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
-    is_plain.then(|| string_to_datetime(&Utc, text).ok())?.map(|wall| wall.timestamp_micros())
+pub fn plain_iso_us(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.as_bytes().split_first_chunk::<19>()?;
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T' | b't', _, _, b':', _, _, b':', _, _] = whole else {
+        return None;
+    };
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + u32::from(digit - b'0')))
+    };
+    let pair = |at: usize| number(&whole[at..at + 2]);
+    let us = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => {
+            number(digits)? * 10u32.pow(9 - digits.len() as u32) / 1000
+        }
+        _ => return None,
+    };
+    let date = NaiveDate::from_ymd_opt(number(&whole[..4])? as i32, pair(5)?, pair(8)?)?;
+    Some(date.and_hms_micro_opt(pair(11)?, pair(14)?, pair(17)?, us)?.and_utc().timestamp_micros())
 }
 
 /// A count since 1970, whose size shows its unit. Eight or fourteen digits are a date instead.

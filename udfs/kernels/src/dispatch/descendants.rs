@@ -5,9 +5,9 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::{Graph, stop_if};
-use crate::Result;
+use super::Graph;
 use crate::fixed::Fixed;
+use crate::{Result, stop_if};
 
 /// How many ranges may be merged for each node and edge, before bits are the faster.
 const RANGES_PER_ITEM: usize = 8;

@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
 
-use super::{Graph, ReadyQueue, Scheduler, Times, stop_if};
-use crate::Result;
+use super::{Graph, ReadyQueue, Scheduler, Times};
+use crate::{Result, stop_if};
 
 /// For each edge that a longer path implies, the node that follows its parent on such a path.
 pub fn implied_edges(graph: &Graph, cancelled: &AtomicBool) -> Result<HashMap<(u32, u32), u32>> {

@@ -15,8 +15,6 @@ mod search;
 mod weights;
 pub mod workers;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 pub use self::bound::{least_makespan_us, longest_chain_us};
 pub use self::deadline::{Sizing, Variation};
 pub use self::diagnosis::{edge_gains_us, implied_edges, overtakers};
@@ -27,11 +25,3 @@ pub(crate) use self::ready::ReadyQueue;
 pub use self::schedule::Scheduler;
 pub use self::search::{Objective, Priorities, Search, default_evaluations};
 pub use self::weights::WeightRule;
-use crate::{Result, refuse};
-
-fn stop_if(cancelled: &AtomicBool) -> Result<()> {
-    if cancelled.load(Ordering::Relaxed) {
-        refuse!("cancelled");
-    }
-    Ok(())
-}

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::{Event, Graph, Progress, ReadyQueue, Times, stop_if, to_seconds};
-use crate::{Result, refuse};
+use super::{Event, Graph, Progress, ReadyQueue, Times, to_seconds};
+use crate::{Result, refuse, stop_if};
 
 #[derive(Debug, Clone, Default)]
 pub struct Scheduler {

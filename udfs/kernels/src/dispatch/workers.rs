@@ -6,8 +6,8 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::AtomicBool;
 
-use super::{Event, Graph, Progress, ReadyQueue, Times, UNIT, stop_if};
-use crate::{Result, refuse};
+use super::{Event, Graph, Progress, ReadyQueue, Times, UNIT};
+use crate::{Result, refuse, stop_if};
 
 /// The most for `concurrency` and `min_workers`.
 const MOST_COUNT: i64 = 1_000_000;

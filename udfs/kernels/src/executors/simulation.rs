@@ -1,12 +1,12 @@
 //! One run of a graph on executors that an allocator adds and removes.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use super::pool::{Data, Pool};
 use super::target::{Load, Target};
 use super::{Cluster, NEVER, Settings};
 use crate::dispatch::{Event, Graph, Progress, ReadyQueue, Times};
-use crate::{Result, refuse};
+use crate::{Result, refuse, stop_if};
 
 /// Nothing is simulated past this, which leaves room to add any duration.
 const HORIZON_US: i64 = NEVER / 2;
@@ -124,9 +124,7 @@ impl<'a> Work<'a> {
         };
         let (mut now_us, mut executor_us) = (0, 0);
         loop {
-            if self.cancelled.load(Ordering::Relaxed) {
-                refuse!("cancelled");
-            }
+            stop_if(self.cancelled)?;
             state.advance(now_us);
             let State { progress, pool, load, .. } = &mut state;
             let target = allocator.decide(now_us, *load, pool, &progress.times);

@@ -9,14 +9,14 @@ mod workload;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 pub use self::cluster::Cluster;
 use self::queue::sortable;
 pub use self::supply::{Plan, Policy, Quota, Supply};
 pub use self::unthrottle::{Unthrottled, unthrottle};
 pub use self::workload::{Assumptions, Recorded, Task, Workload, find_cycle};
-use crate::{Result, refuse};
+use crate::{Result, stop_if};
 
 /// Events this close happen together, so that rounding error can't preempt a task that has finished.
 const TOGETHER_SECONDS: f64 = 4e-7;
@@ -41,13 +41,6 @@ pub trait Observer {
 }
 
 impl Observer for () {}
-
-fn check(cancelled: &AtomicBool) -> Result<()> {
-    if cancelled.load(Ordering::Relaxed) {
-        refuse!("interrupted");
-    }
-    Ok(())
-}
 
 /// What is due at a known time, other than the tasks without parents.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,7 +70,7 @@ pub fn replay(
     };
     let (mut now, mut idle_periods) = (0.0, 0);
     loop {
-        check(cancelled)?;
+        stop_if(cancelled)?;
         let next_known = loop {
             let (finish, finisher) = cluster.next_finish();
             let root = roots.peek().map(|&task| Timed::Ready(task));

@@ -32,7 +32,7 @@ impl Cells {
     }
 
     /// The bucket's cell. The memory that a new one takes is added to `bytes`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(&mut self, bucket: Bucket, bytes: &mut usize) -> Result<&mut Cell> {
         let place = match self.place(bucket.number) {
             Some(place) => place,
@@ -74,6 +74,21 @@ impl Cells {
 
     pub(super) fn span_us(&self) -> Option<&Range<i64>> {
         self.span_us.as_ref()
+    }
+
+    /// Calls `visit` on those of the buckets with these numbers.
+    pub(super) fn visit_mut(&mut self, numbers: &Range<i64>, mut visit: impl FnMut(&mut Cell)) {
+        let own = self.numbers();
+        for number in numbers.start.max(own.start)..numbers.end.min(own.end) {
+            if let Some(place) = self.place(number) {
+                visit(&mut self.cells[place]);
+            }
+        }
+    }
+
+    /// From the first bucket that has one to the last.
+    pub(super) fn numbers(&self) -> Range<i64> {
+        self.first_number..self.first_number + self.directory.len() as i64
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Cell> {

@@ -1,7 +1,7 @@
-//! The starts and ends in one bucket, in memory or spilled, and the peak that they make.
+//! The starts and ends in one bucket, in memory or spilled.
 
+use super::peak::Rise;
 use crate::Result;
-use crate::fixed::Fixed;
 
 /// Fills the buffer from an offset in a partition's file: `(partition, offset, buffer)`.
 pub type ReadSpilled<'a> = &'a (dyn Fn(usize, u64, &mut [u8]) -> Result<()> + Sync);
@@ -13,9 +13,8 @@ const FIRST_CAPACITY: usize = 8;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Event {
     /// Twice the instant, plus one for a start: at one instant, ends sort first.
-    key: i64,
-    /// Negative for an end.
-    cores: f64,
+    pub key: i64,
+    pub cores: f64,
 }
 
 impl Event {
@@ -26,7 +25,7 @@ impl Event {
 
     #[inline]
     pub fn end(instant_us: i64, cores: f64) -> Self {
-        Self { key: instant_us * 2, cores: -cores }
+        Self { key: instant_us * 2, cores }
     }
 }
 
@@ -36,6 +35,8 @@ pub struct Events {
     /// The offset and length of the last spilled run. Each begins with those of the one before, so that
     /// memory does not grow with the number of spills.
     last_run: (u64, u64),
+    /// The peak of earlier events, which were dropped. It holds only if the bucket has had no other, in any partition.
+    pub settled: Option<Box<Rise>>,
 }
 
 fn to_word((high, low): (u64, u64)) -> [u8; WORD_BYTES] {
@@ -49,18 +50,32 @@ fn from_word(word: &[u8; WORD_BYTES]) -> (u64, u64) {
 
 impl Events {
     /// The memory that it takes is added to `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, event: Event, bytes: &mut usize) {
         if self.held.len() == self.held.capacity() {
-            let more = self.held.len().max(FIRST_CAPACITY);
-            self.held.reserve_exact(more);
-            *bytes += more * size_of::<Event>();
+            self.grow(bytes);
         }
         self.held.push(event);
     }
 
+    #[cold]
+    fn grow(&mut self, bytes: &mut usize) {
+        let more = self.held.len().max(FIRST_CAPACITY);
+        self.held.reserve_exact(more);
+        *bytes += more * size_of::<Event>();
+    }
+
     pub fn bytes(&self) -> usize {
         self.held.capacity() * size_of::<Event>()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty() && self.last_run.1 == 0
+    }
+
+    /// Takes them if they are the only ones that this partition has had, and none has spilled.
+    pub fn take_all(&mut self) -> Option<Vec<Event>> {
+        (!self.is_empty() && self.last_run.1 == 0 && self.settled.is_none()).then(|| std::mem::take(&mut self.held))
     }
 
     /// Moves those in memory to `run`, which will be written at `offset`.
@@ -74,76 +89,24 @@ impl Events {
         }
         self.last_run = (offset, run.len() as u64);
     }
-}
 
-/// How far a bucket's events lift the load above what it began with, at most.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Rise {
-    pub tasks: i64,
-    pub cores: Fixed,
-}
-
-/// One bucket's events from every partition. Its buffers serve bucket after bucket.
-#[derive(Default)]
-pub struct Gathered {
-    events: Vec<Event>,
-    run: Vec<u8>,
-    sorted: Vec<Event>,
-    bin_starts: Vec<usize>,
-}
-
-impl Gathered {
-    pub const BYTES_AN_EVENT: usize = 4 * WORD_BYTES;
-
-    pub fn add(&mut self, events: &Events, partition: usize, read: ReadSpilled) -> Result<()> {
-        self.events.extend_from_slice(&events.held);
-        let (mut offset, mut length) = events.last_run;
+    /// Adds them all to `events`. `run` is a buffer.
+    pub fn gather(
+        &self,
+        partition: usize,
+        read: ReadSpilled,
+        run: &mut Vec<u8>,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
+        events.extend_from_slice(&self.held);
+        let (mut offset, mut length) = self.last_run;
         while length > 0 {
-            self.run.resize(length as usize, 0);
-            read(partition, offset, &mut self.run)?;
-            let mut words = self.run.as_chunks().0.iter().map(from_word);
+            run.resize(length as usize, 0);
+            read(partition, offset, run)?;
+            let mut words = run.as_chunks().0.iter().map(from_word);
             (offset, length) = words.next().unwrap_or_default();
-            self.events.extend(words.map(|(key, bits)| Event { key: key as i64, cores: f64::from_bits(bits) }));
+            events.extend(words.map(|(key, bits)| Event { key: key as i64, cores: f64::from_bits(bits) }));
         }
         Ok(())
-    }
-
-    pub fn take_rise(&mut self) -> Rise {
-        self.sort();
-        self.events.clear();
-        let (mut level, mut most) = (Rise::default(), Rise::default());
-        for event in &self.sorted {
-            level.tasks += (event.key & 1) * 2 - 1;
-            level.cores += Fixed::new(event.cores);
-            most = Rise { tasks: most.tasks.max(level.tasks), cores: most.cores.max(level.cores) };
-        }
-        most
-    }
-
-    /// Times spread over their bucket, so dealing them into bins leaves little to compare.
-    fn sort(&mut self) {
-        let Self { events, sorted, bin_starts, .. } = self;
-        let keys = events.iter().map(|event| event.key);
-        let (least, most) = keys.fold((i64::MAX, 0), |(least, most), key| (least.min(key), most.max(key)));
-        let span = (most - least).max(0);
-        let shift = (span / events.len().max(1) as i64 + 1).ilog2();
-        let bin = |event: &Event| ((event.key - least) >> shift) as usize;
-        bin_starts.clear();
-        bin_starts.resize((span >> shift) as usize + 2, 0);
-        events.iter().for_each(|event| bin_starts[bin(event)] += 1);
-        let mut total = 0;
-        for count in bin_starts.iter_mut() {
-            total += *count;
-            *count = total;
-        }
-        sorted.resize(events.len(), Event::default());
-        for event in events.iter() {
-            let start = &mut bin_starts[bin(event)];
-            *start -= 1;
-            sorted[*start] = *event;
-        }
-        for bounds in bin_starts.windows(2) {
-            sorted[bounds[0]..bounds[1]].sort_unstable_by_key(|event| event.key);
-        }
     }
 }

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use super::cell::{Load, Sums};
 use super::cells::Cells;
-use super::events::{Gathered, ReadSpilled, Rise};
+use super::events::ReadSpilled;
+use super::peak::{Gathered, Rise};
 use super::{Settings, check_bucket_count};
 use crate::Result;
 use crate::buckets::Bucket;
@@ -47,6 +48,18 @@ impl Group {
         Ok(Some((first, last)))
     }
 
+    /// Whether a settled bucket has had more events. Then the tasks must be swept again, and nothing settled.
+    pub fn was_settled_too_soon(&self) -> bool {
+        let is_spoilt = |number: i64| {
+            let events = || self.parts.iter().filter_map(|(_, cells)| Some(&cells.get(number)?.events));
+            events().filter(|events| events.settled.is_some()).count() > 1 || events().any(|events| !events.is_empty())
+        };
+        self.parts.iter().any(|(_, cells)| {
+            let is_settled = |number: &i64| cells.get(*number).is_some_and(|cell| cell.events.settled.is_some());
+            cells.numbers().filter(is_settled).any(is_spoilt)
+        })
+    }
+
     /// The memory of its cells and their events, which `finish` frees.
     pub fn held_bytes(&self) -> usize {
         let bytes = |cells: &Cells| cells.bytes() + cells.iter().map(|cell| cell.events.bytes()).sum::<usize>();
@@ -73,6 +86,9 @@ impl Group {
             self.parts.iter().filter_map(move |(partition, cells)| Some((*partition, cells.get(number)?)))
         };
         let rise_at = |gathered: &mut Gathered, number: i64| {
+            if let Some(rise) = cells_at(number).find_map(|(_, cell)| cell.events.settled.as_deref()) {
+                return Ok(*rise);
+            }
             cells_at(number).try_for_each(|(partition, cell)| gathered.add(&cell.events, partition, read))?;
             Ok(gathered.take_rise())
         };

@@ -1,5 +1,5 @@
 use capsql_kernels::buckets::{Buckets, Step};
-use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, PLAUSIBLE_US, Zone};
+use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, PLAUSIBLE_US, Tabled, Zone};
 use chrono_tz::{America, Europe, Pacific};
 use proptest::prelude::*;
 
@@ -37,6 +37,19 @@ fn every_step_covers_all_plausible_time() {
                 let bucket = buckets.at(instant);
                 assert!((bucket.start_us..bucket.end_us).contains(&instant));
             }
+        }
+    }
+}
+
+#[test]
+fn a_table_of_offsets_agrees_with_its_zone() {
+    // Clock changes of an hour, of half an hour, at midnight, and of a whole day.
+    for zone in [Europe::Stockholm, chrono_tz::Australia::Lord_Howe, America::Sao_Paulo, Pacific::Apia] {
+        let first_us = micros("2011-09-01T00:00:00Z");
+        let times: Vec<i64> = (0..250 * 72).map(|step| first_us + step * HOUR_US / 3).collect();
+        let tabled = Tabled::around(&zone, &times[720..times.len() - 720]);
+        for us in times.into_iter().chain([i64::MIN, -1, i64::MAX]) {
+            assert_eq!((tabled.instant_us(us), tabled.wall_us(us)), (zone.instant_us(us), zone.wall_us(us)));
         }
     }
 }

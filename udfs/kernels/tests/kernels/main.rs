@@ -4,6 +4,7 @@ mod arrivals;
 mod calendar;
 mod dispatch;
 mod executors;
+mod hashes;
 mod planning;
 mod replay;
 mod sweep;

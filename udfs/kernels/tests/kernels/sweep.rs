@@ -1,6 +1,6 @@
 use capsql_kernels::buckets::{Buckets, Step};
 use capsql_kernels::calendar::{DAY_US, HOUR_US, SECOND_US};
-use capsql_kernels::sweep::{Group, Profile, Settings, Sweep, Task};
+use capsql_kernels::sweep::{Group, Profile, Settings, Sweep, Tasks};
 use chrono::{Datelike, TimeZone, Weekday};
 use chrono_tz::Tz;
 use proptest::prelude::*;
@@ -27,6 +27,24 @@ const STEPS: [Step; 7] = [
     Step::Week,
     Step::Month,
 ];
+
+#[derive(Debug, Clone, Copy)]
+struct Task {
+    start_us: i64,
+    end_us: i64,
+    cpu_seconds: f64,
+    memory_gb_seconds: f64,
+}
+
+/// As one batch of one group.
+fn add(sweep: &mut Sweep, settings: &Settings, tasks: &[&Task]) -> capsql_kernels::Result<()> {
+    let (start_us, end_us): (Vec<i64>, Vec<i64>) = tasks.iter().map(|task| (task.start_us, task.end_us)).unzip();
+    let (cpu, memory): (Vec<f64>, Vec<f64>) =
+        tasks.iter().map(|task| (task.cpu_seconds, task.memory_gb_seconds)).unzip();
+    let memory_gb_seconds = Some(&memory[..]).filter(|memory| memory.iter().any(|work| *work > 0.0));
+    let groups = &vec![0; tasks.len()];
+    sweep.add(settings, 1, Tasks { groups, start_us: &start_us, end_us: &end_us, cpu_seconds: &cpu, memory_gb_seconds })
+}
 
 /// Finds the buckets' edges by watching a wall clock, a quarter of an hour at a time.
 fn edges(zone: Tz, step: Step, origin_us: i64) -> Vec<i64> {
@@ -84,14 +102,15 @@ fn brute_force(tasks: &[Task], edges: &[i64], since: Option<i64>, until: Option<
     profile
 }
 
-/// Every second partition spills after each two tasks.
+/// Every second partition spills after each batch.
 fn swept(tasks: &[Task], settings: &Settings, partitions: usize) -> Profile {
     let (mut group, mut files) = (Group::default(), vec![Vec::new(); partitions]);
     for (partition, file) in files.iter_mut().enumerate() {
         let mut sweep = Sweep::default();
-        for (nth, task) in tasks.iter().skip(partition).step_by(partitions).enumerate() {
-            sweep.add(settings, 1, &[(0, *task)]).unwrap();
-            if partition % 2 == 1 && nth % 2 == 1 {
+        let own: Vec<&Task> = tasks.iter().skip(partition).step_by(partitions).collect();
+        for batch in own.chunks(if partitions == 1 { 10 } else { 2 }) {
+            add(&mut sweep, settings, batch).unwrap();
+            if partition % 2 == 1 {
                 sweep.spill(file).unwrap();
             }
         }
@@ -116,7 +135,7 @@ proptest! {
     fn the_sweep_equals_brute_force_at_any_partition_count(
         (zone, origin) in prop::sample::select(&SCENES[..]),
         step in prop::sample::select(&STEPS[..]),
-        drawn in prop::collection::vec((offset_us(4), offset_us(2), 0.0..1e6, 0.0..1e7), 0..25),
+        drawn in prop::collection::vec((offset_us(4), offset_us(2), 0.0..1e6, prop_oneof![Just(0.0), 0.0..1e7]), 0..60),
         since in prop::option::of(offset_us(3)),
         length in prop::option::of(offset_us(3)),
         partitions in 2..9usize,
@@ -148,6 +167,52 @@ fn over_ten_million_buckets_are_refused() {
     let start_us = micros("2026-01-01T00:00:00Z");
     let lasting =
         |seconds| Task { start_us, end_us: start_us + seconds * SECOND_US, cpu_seconds: 1.0, memory_gb_seconds: 0.0 };
-    assert!(Sweep::default().add(&settings, 1, &[(0, lasting(10_000_000))]).is_ok());
-    assert!(Sweep::default().add(&settings, 1, &[(0, lasting(10_000_001))]).is_err());
+    assert!(add(&mut Sweep::default(), &settings, &[&lasting(10_000_000)]).is_ok());
+    assert!(add(&mut Sweep::default(), &settings, &[&lasting(10_000_001)]).is_err());
+}
+
+/// Each partition has some of the tasks in a row, and settles after each batch. None if the guess was wrong.
+fn settled(tasks: &[Task], settings: &Settings, partitions: usize) -> Option<(Profile, usize)> {
+    let (mut group, mut event_bytes) = (Group::default(), 0);
+    for (partition, own) in tasks.chunks(tasks.len().div_ceil(partitions)).enumerate() {
+        let mut sweep = Sweep::default();
+        for batch in own.chunks(20) {
+            add(&mut sweep, settings, &batch.iter().collect::<Vec<_>>()).unwrap();
+            sweep.settle(settings);
+        }
+        event_bytes += sweep.event_bytes();
+        sweep.into_groups().into_iter().for_each(|cells| group.push(partition, cells));
+    }
+    let unspilled = |_: usize, _: u64, _: &mut [u8]| unreachable!();
+    (!group.was_settled_too_soon())
+        .then(|| (Group::finish_all(vec![group], settings, &unspilled).unwrap().remove(0), event_bytes))
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn settling_is_exact_or_known_to_be_wrong_and_frees_most_of_an_ordered_history(
+        drawn in prop::collection::vec((0..QUARTER_US, 0.0..1e6), 600),
+        strays in prop::collection::vec((0..600usize, offset_us(3), offset_us(1)), 0..3),
+        partitions in 1..4usize,
+    ) {
+        let origin = micros("2026-03-02T00:00:00Z");
+        let task = |start_us, end_us, cpu_seconds| Task { start_us, end_us, cpu_seconds, memory_gb_seconds: 0.0 };
+        let mut tasks: Vec<Task> = (0..).zip(drawn).map(|(nth, (length, cpu_seconds))| {
+            let end_us = origin + nth * QUARTER_US / 2;
+            task(end_us - length, end_us, cpu_seconds)
+        }).collect();
+        for &(place, start, length) in &strays {
+            tasks.insert(place, task(origin + start, origin + start + length, 1e9));
+        }
+        let settings = Settings::new(Buckets::new(&Tz::UTC, STEPS[0]), None, None, true).unwrap();
+        match settled(&tasks, &settings, partitions) {
+            Some((profile, event_bytes)) => {
+                prop_assert_eq!(profile, swept(&tasks, &settings, 1));
+                prop_assert!(!strays.is_empty() || event_bytes < tasks.len() * 32 / 4, "{event_bytes}");
+            }
+            None => prop_assert!(!strays.is_empty()),
+        }
+    }
 }

@@ -12,8 +12,8 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 
 use self::saturation::{Moment, moment_at, note_moment};
-use super::{Cluster, Policy, Supply, Workload, check};
-use crate::Result;
+use super::{Cluster, Policy, Supply, Workload};
+use crate::{Result, stop_if};
 
 const FITTING_ROUNDS: usize = 24;
 /// No task is taken to have run this many times slower than it could.
@@ -109,7 +109,7 @@ impl History<'_> {
         let mut ends = self.by_end.iter().copied().filter(takes_cu).peekable();
         let (mut done, mut last_end) = (vec![0.0; tasks.len()], f64::NEG_INFINITY);
         while let Some(&ending) = ends.peek() {
-            check(self.cancelled)?;
+            stop_if(self.cancelled)?;
             let next_start = starts.peek().map_or(f64::INFINITY, |&task| tasks[task as usize].recorded_start);
             let next_period = if cluster.tasks_in_queues > 0 { cluster.period_end } else { f64::INFINITY };
             let now = tasks[ending as usize].recorded_end.min(next_start).min(next_period);

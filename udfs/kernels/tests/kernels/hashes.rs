@@ -1,0 +1,42 @@
+use std::collections::BTreeMap;
+use std::io;
+
+use capsql_kernels::hashes::{Gathering, TAGS};
+use proptest::prelude::*;
+
+use crate::seeded;
+
+/// Often equal, at the ends of the range, or alike in their leading bits.
+fn hash() -> impl Strategy<Value = u64> {
+    prop_oneof![any::<u64>(), 0..70u64, u64::MAX - 3.., (0..40u64).prop_map(|high| high << 58)]
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn the_set_holds_what_was_added_often_enough_whether_or_not_it_spilled(
+        batches in prop::collection::vec((prop::collection::vec((hash(), 0..3 * TAGS), 0..80), any::<bool>()), 0..5),
+        times in 1..4usize,
+        others in prop::collection::vec(hash(), 20),
+    ) {
+        let (mut gathering, mut counts) = (Gathering::default(), BTreeMap::<u64, usize>::new());
+        for (hashes, spills) in &batches {
+            gathering.add(hashes.iter().copied());
+            hashes.iter().for_each(|(hash, _)| *counts.entry(*hash).or_default() += 1);
+            if *spills {
+                gathering.spill(tempfile::tempfile).unwrap();
+                prop_assert_eq!(gathering.held_bytes(), 0);
+            }
+        }
+        let (set, tags) = gathering.into_set(times, |_| io::Result::Ok(())).unwrap();
+        let mut expected = vec![false; TAGS];
+        for (hash, tag) in batches.iter().flat_map(|(hashes, _)| hashes) {
+            expected[tag % TAGS] |= counts[hash] >= times;
+        }
+        prop_assert_eq!(tags, expected);
+        for hash in counts.keys().chain(&others) {
+            prop_assert_eq!(set.contains(*hash), counts.get(hash).is_some_and(|count| *count >= times));
+        }
+    }
+}
