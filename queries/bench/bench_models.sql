@@ -22,4 +22,5 @@ CREATE FUNCTION bench_models(metrics TABLE DEFAULT bench_metrics()) RETURNS TABL
   UNION ALL
   -- The queue and its tail. The execution keeps it above 0 for engines that never make anyone wait.
   SELECT 'blocking', 'capsql', engine, coalesce(mean_wait_seconds + p95_wait_seconds, 0) + 0.1 * mean_seconds FROM engines
+  ORDER BY formula DESC, model, engine
 );

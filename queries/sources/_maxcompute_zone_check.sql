@@ -13,10 +13,15 @@ CREATE FUNCTION _maxcompute_zone_check(
       seconds_between(_instance_created(inst_id), coalesce(submit_time, start_time)) AS lag_seconds
     FROM export
   ),
+  -- Only a shift of half an hour or more is told of, so nearly every row is only counted.
   shifts AS (
     SELECT
-      CASE WHEN abs(lag_seconds - round(lag_seconds / 900) * 900) <= 300 THEN round(lag_seconds / 900) * 900 END AS shift_seconds,
-      count(*) AS tasks, min(inst_id) AS inst_id, min(start_time) AS start_time
+      CASE WHEN abs(lag_seconds) >= 1500 AND abs(lag_seconds - round(lag_seconds / 900) * 900) <= 300
+        THEN CAST(round(lag_seconds / 900) * 900 AS BIGINT)
+      END AS shift_seconds,
+      count(*) AS tasks,
+      min(inst_id) FILTER (WHERE abs(lag_seconds) >= 1500) AS inst_id,
+      min(start_time) FILTER (WHERE abs(lag_seconds) >= 1500) AS start_time
     FROM lags WHERE lag_seconds IS NOT NULL GROUP BY 1
   ),
   offsets AS (
@@ -27,7 +32,7 @@ CREATE FUNCTION _maxcompute_zone_check(
   )
   SELECT
     concat(
-      'tasks whose times are ', abs(shift_seconds) / 3600, ' hours ', CASE WHEN shift_seconds > 0 THEN 'after' ELSE 'before' END,
+      'tasks whose times are ', abs(shift_seconds) / 3600.0, ' hours ', CASE WHEN shift_seconds > 0 THEN 'after' ELSE 'before' END,
       ' the time in their inst_id; if the file''s times have no zone, --timezone ',
       CASE fitting_minutes
         WHEN 0 THEN 'UTC'

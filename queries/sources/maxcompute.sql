@@ -47,12 +47,13 @@ CREATE FUNCTION maxcompute(
     -- Production jobs all run under one account, so the node's person on duty comes first.
     coalesce(nullif(ext_node_onduty, ''), _setting(settings, 'skynet_onduty'), owner_name, owner_id) AS owner,
     task_type,
-    CASE lower(status)
+    -- Nearly every row takes the first branch, which spares it the lowering.
+    CASE WHEN status = 'Terminated' THEN 'succeeded' ELSE CASE lower(status)
       WHEN 'terminated' THEN 'succeeded'
       WHEN 'waiting' THEN 'running'
       WHEN 'suspended' THEN 'running'
       ELSE lower(status)
-    END AS status,
+    END END AS status,
     quota_name AS quota,
     -- Priority runs from 0 (first) to 9 (the default), which becomes the default weight of 1.
     10 - priority AS priority_weight,
@@ -62,7 +63,7 @@ CREATE FUNCTION maxcompute(
     coalesce(nullif(ext_node_name, ''), _setting(settings, 'skynet_nodename')) AS job_name,
     nullif(regexp_replace(input_tables, '[\[\]"\s]', '', 'g'), '') AS input_tables,
     nullif(regexp_replace(output_tables, '[\[\]"\s]', '', 'g'), '') AS output_tables,
-    CASE WHEN task_schema IS NULL AND coalesce(lower(task_catalog), 'odps') = 'odps'
+    CASE WHEN task_schema IS NULL AND (task_catalog NOT ILIKE 'odps') IS NOT TRUE
       THEN 'tasks without a project; export task_catalog and task_schema' END AS warning
   FROM export
 );

@@ -17,6 +17,7 @@ use super::tpch;
 use crate::error::{At, Result, fail, failure};
 use crate::output::parquet_properties;
 use crate::session::{Work, is_word_character};
+use crate::sources::quoted;
 
 /// So that it differs from empty text.
 pub const CSV_NULL: &str = "\\N";
@@ -36,10 +37,6 @@ impl Table {
         let column = |field: &Field| -> Result<String> { Ok(format!("{} {}", spell(field.name()), sql_type(field)?)) };
         Ok(self.schema.fields().iter().map(|field| column(field)).collect::<Result<Vec<_>>>()?.join(", "))
     }
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 /// Not every engine takes a name in double quotes.

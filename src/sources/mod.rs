@@ -8,6 +8,7 @@ mod demo;
 mod files;
 mod kind;
 mod location;
+mod pruning;
 mod scan;
 mod spark;
 mod stores;
@@ -26,10 +27,13 @@ pub use self::demo::DEMO_ZONE;
 use self::files::{Loader, Staging, Wanted};
 use self::kind::Kind;
 pub use self::location::disk_path;
-pub use self::stores::{connect as connect_store, explain as explain_store_error, without_secrets};
-pub use self::tables::RepeatedWarnings;
+pub use self::stores::{connect as connect_store, explain as explain_store_error, is_bucket, without_secrets};
+#[cfg(feature = "cluster")]
+pub use self::tables::IsAmong;
 use self::tables::{Export, Source};
+pub use self::tables::{ID_HASH, RepeatedWarnings, quoted};
 use crate::error::{At, Result, fail};
+use crate::output::warn;
 use crate::session::Work;
 use crate::settings::Settings;
 
@@ -78,6 +82,7 @@ pub async fn register(
             Some(source) => source,
             None => loader.load(&input, kind.wanted()).await?,
         };
+        warn_if_out_of_reach(&source, settings);
         add(kind, source);
     }
 
@@ -99,6 +104,7 @@ pub async fn register(
             fail!("--table {name} would hide what a source feeds. {cure}");
         }
         let source = loader.load(input, Wanted::everything()).await?;
+        warn_if_out_of_reach(&source, settings);
         audit::warn_of(&source.findings, &work.statement);
         let files: Vec<_> = source.files.iter().enumerate().collect();
         let columns = scan::columns_of(&source.files.iter().collect::<Vec<_>>(), &[], &settings.zone);
@@ -107,4 +113,11 @@ pub async fn register(
         context.register_table(TableReference::bare(name.as_str()), Arc::new(ViewTable::new(plan, None)))?;
     }
     Ok(Sources { _staging: loader.staging })
+}
+
+fn warn_if_out_of_reach(source: &Source, settings: &Settings) {
+    if settings.cluster.is_some() && !source.files.iter().all(|file| is_bucket(&file.object.url)) {
+        let cure = "A cluster reads only typed Parquet in a bucket, such as `capsql collect` writes";
+        warn(&format!("{} is read on this machine. {cure}", source.label));
+    }
 }

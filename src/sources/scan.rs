@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use capsql_udfs::internal::{Column, ValueType, conversion};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::ScalarValue;
 use datafusion::common::config::TableParquetOptions;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{ScalarValue, project_schema};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::PartitionedFile;
@@ -15,10 +16,15 @@ use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, Pa
 use datafusion::datasource::provider_as_source;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType, Union, cast, ident, lit};
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType, Union, cast, ident, lit,
+};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
 
 use super::files::DataFile;
+use super::pruning::{Bounds, may_match, on_wall_clocks};
 use crate::error::{Result, failure};
 
 /// The column that tells which file a row came from.
@@ -64,12 +70,13 @@ pub fn columns_of(files: &[&DataFile], declared: &[Column], zone: &str) -> Vec<F
 
 /// `columns` and [`FILE_NUMBER`] of the numbered files. Those that are read alike share a scan.
 pub fn plan(files: &[(usize, &DataFile)], columns: &[Field], zone: &str) -> Result<LogicalPlan> {
-    let mut groups: Vec<(Shape, Vec<PartitionedFile>)> = Vec::new();
+    let mut groups: Vec<(Shape, Vec<_>)> = Vec::new();
     for (number, file) in files {
         let shape = Shape::of(file, columns, zone)?;
         let folders = file.partitions.iter().map(|(_, value)| ScalarValue::Utf8View(value.clone()));
         let values = folders.chain([ScalarValue::UInt32(Some(*number as u32))]).collect();
         let listed = PartitionedFile::new_from_meta(file.object.meta.clone()).with_partition_values(values);
+        let listed = (listed, file.bounds.clone());
         match groups.iter_mut().find(|(known, _)| *known == shape) {
             Some((_, group)) => group.push(listed),
             None => groups.push((shape, vec![listed])),
@@ -77,7 +84,8 @@ pub fn plan(files: &[(usize, &DataFile)], columns: &[Field], zone: &str) -> Resu
     }
     let scans = groups.into_iter().map(|(Shape { store, stored, folders, outputs }, files)| {
         let schema = TableSchema::builder(Arc::new(Schema::new(stored))).with_table_partition_cols(folders).build();
-        let source = provider_as_source(Arc::new(ParquetFiles { store, schema, files }));
+        let (files, bounds) = files.into_iter().unzip();
+        let source = provider_as_source(Arc::new(ParquetFiles { store, schema, files, bounds }));
         // The optimiser tells scans apart by name alone.
         Ok(LogicalPlanBuilder::scan(unique_name("files"), source, None)?.project(outputs)?.build()?)
     });
@@ -99,6 +107,11 @@ pub fn union(mut plans: Vec<LogicalPlan>) -> Result<LogicalPlan> {
 pub fn without_file_number(plan: LogicalPlan) -> Result<LogicalPlan> {
     let kept = plan.schema().columns().into_iter().filter(|column| column.name != FILE_NUMBER).map(Expr::Column);
     Ok(LogicalPlanBuilder::from(plan.clone()).project(kept)?.build()?)
+}
+
+/// A subquery's plan belongs to the outer query, so a filter with one can't move into a table's.
+pub fn has_subquery(filter: &Expr) -> bool {
+    filter.exists(|part| Ok(matches!(part, Expr::ScalarSubquery(_)))).unwrap_or(true)
 }
 
 /// How a file is read.
@@ -170,6 +183,8 @@ struct ParquetFiles {
     store: ObjectStoreUrl,
     schema: TableSchema,
     files: Vec<PartitionedFile>,
+    /// Of each file.
+    bounds: Vec<Vec<Bounds>>,
 }
 
 #[async_trait]
@@ -182,18 +197,45 @@ impl TableProvider for ParquetFiles {
         TableType::Base
     }
 
-    /// Filters arrive later, when the engine pushes them down the physical plan.
+    /// Only those that we can do more with. All reach the row groups later, down the physical plan.
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        let is_bounded = |column: &&datafusion::common::Column| {
+            self.bounds.iter().flatten().any(|bounds| bounds.column == column.name)
+        };
+        let is_useful = |filter: &Expr| {
+            filter.column_refs().iter().any(is_bounded) || on_wall_clocks(filter, &self.schema()).is_some()
+        };
+        let support = |filter: &&Expr| match is_useful(filter) && !has_subquery(filter) {
+            true => TableProviderFilterPushDown::Inexact,
+            false => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
     async fn scan(
         &self,
         session: &dyn Session,
         projection: Option<&Vec<usize>>,
-        _filters: &[Expr],
+        filters: &[Expr],
         limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let is_needed = may_match(&self.bounds, filters, &self.schema(), session)?;
+        let needed = self.files.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
+        let files = FileGroup::new(needed.map(|(file, _)| file.clone()).collect());
+        if files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?)));
+        }
         let mut options: TableParquetOptions = session.default_table_options().parquet;
         (options.global.coerce_int96, options.global.coerce_int96_tz) = (Some("us".to_owned()), Some("UTC".to_owned()));
-        let config = FileScanConfigBuilder::new(self.store.clone(), Arc::new(ParquetSource::new(self.schema.clone())))
-            .with_file_groups(FileGroup::new(self.files.clone()).split_files(session.config().target_partitions()))
+        let mut source = ParquetSource::new(self.schema.clone());
+        if let Some(implied) = conjunction(filters.iter().filter_map(|filter| on_wall_clocks(filter, &self.schema()))) {
+            source = source.with_predicate(session.create_physical_expr(implied, &self.schema().try_into()?)?);
+        }
+        let config = FileScanConfigBuilder::new(self.store.clone(), Arc::new(source))
+            .with_file_groups(files.split_files(session.config().target_partitions()))
             .with_projection_indices(projection.cloned())?
             .with_limit(limit)
             .build();

@@ -12,7 +12,7 @@ use object_store::client::{HttpConnector, HttpError, HttpRequest, HttpRequestBod
 use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use url::Url;
 
-use crate::error::{Error, Result, fail, failure};
+use crate::error::{Error, Result, cause, fail, failure};
 use crate::settings::StoreAuth;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -83,6 +83,10 @@ pub fn connect(location: &str, auth: StoreAuth) -> Result<Remote> {
     };
     let store = Arc::new(builder.with_retry(retries()).build().map_err(explain)?);
     Ok(Remote { store, url: ObjectStoreUrl::parse(format!("{scheme}://{authority}"))?, key })
+}
+
+pub fn is_bucket(store: &ObjectStoreUrl) -> bool {
+    store.as_str().split_once("://").is_some_and(|(scheme, _)| matches!(scheme, "s3" | "s3a" | "oss"))
 }
 
 fn retries() -> RetryConfig {
@@ -232,15 +236,6 @@ pub fn without_secrets(text: &str) -> String {
         None => word.to_owned(),
     };
     text.split(' ').map(word).collect::<Vec<_>>().join(" ")
-}
-
-/// The innermost error, without the wrappers' account of the retries.
-fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut innermost = error;
-    while let Some(inner) = innermost.source() {
-        innermost = inner;
-    }
-    innermost.to_string()
 }
 
 /// A refusal's body can repeat the key's id and what was signed, so only its code is kept.

@@ -167,3 +167,49 @@ fn fifty_kills_and_two_runs_at_once_lose_no_row_on_minio() {
     let minio = Minio::start();
     survives_kills_and_rivals("s3://plans/archive", &minio.environment(), 50);
 }
+
+#[test]
+fn a_query_on_one_day_opens_only_the_files_that_it_needs() {
+    // A task an hour for ten days, each of 30 minutes and 1,800 core-seconds, and one that lasts from day 4 to day 8.
+    let history = "SELECT concat('t', value) AS task_id, add_seconds('2026-03-01', value * 3600) AS start_time,
+        add_seconds('2026-03-01', value * 3600 + 1800) AS end_time, 1800.0 AS cpu_seconds FROM range(240)
+        UNION ALL SELECT 'long', TIMESTAMP '2026-03-04', TIMESTAMP '2026-03-08', 4 * 86400.0";
+    let folder = Folder::new();
+    folder.run(&["-c", history, "-o", "history.parquet"]).succeeded();
+    folder.run(&["--source", "tasks=history.parquet", "collect", "archive"]).succeeded();
+    let whole = files(&folder);
+    let profile = "SELECT core_hours FROM load_profile(step => '1 day', since => '2026-03-06', until => '2026-03-07')";
+    let count = |condition: &str| format!("SELECT count(*) FROM tasks WHERE {condition}");
+    for (zone, sql, needed_days, expected) in [
+        ("UTC", count("end_time >= '2026-03-06' AND end_time < '2026-03-07'"), &["06"][..], "24"),
+        ("UTC", count("CAST(end_time AS DATE) = '2026-03-06'"), &["06"], "24"),
+        ("Asia/Shanghai", count("CAST(end_time AS DATE) = '2026-03-06'"), &["05", "06"], "24"),
+        ("UTC", count("CAST(start_time AS DATE) = '2026-03-04'"), &["04", "08"], "25"),
+        ("UTC", count("end_time > '2027-01-01'"), &[], "0"),
+        // A task of no length at 23:59:59.5 would reach into the day.
+        ("UTC", profile.to_owned(), &["05", "06", "08"], "36"),
+    ] {
+        for (path, bytes) in &whole {
+            let is_needed = |day: &&str| path.to_string_lossy().contains(&format!("day=2026-03-{day}"));
+            let is_spoilt = path.extension().unwrap() == "parquet" && !needed_days.iter().any(is_needed);
+            std::fs::write(path, if is_spoilt { vec![0; bytes.len()] } else { bytes.clone() }).unwrap();
+        }
+        let printed = folder.csv(&["--source", "tasks=archive", "--timezone", zone, "-c", &sql]);
+        assert_eq!(printed.lines().last(), Some(expected), "{sql}");
+    }
+    folder.run(&["--source", "tasks=archive", "-c", "SELECT max(task_id) FROM tasks"]).failed_with(&["Parquet"]);
+}
+
+#[test]
+fn a_filter_on_the_time_of_day_skips_no_file() {
+    // In Shanghai each UTC day's file runs from 08:00 to 07:00.
+    let history = "SELECT concat('t', value) AS task_id, add_seconds('2026-03-01', value * 3600) AS start_time,
+        add_seconds('2026-03-01', value * 3600) AS end_time FROM range(48)";
+    let folder = Folder::new();
+    folder.run(&["-c", history, "-o", "history.parquet"]).succeeded();
+    folder.run(&["--source", "tasks=history.parquet", "collect", "archive"]).succeeded();
+    for source in ["tasks=archive", "tasks=history.parquet"] {
+        let sql = "SELECT count(*) AS n FROM tasks WHERE CAST(end_time AS TIME) >= '09:00:00'";
+        assert_eq!(folder.csv(&["--source", source, "--timezone", "Asia/Shanghai", "-c", sql]), "n\n30\n");
+    }
+}

@@ -104,3 +104,49 @@ fn a_filter_never_brings_back_a_dropped_duplicate() {
     let flags = ["--source", "tasks=history.parquet", "--source", "tasks=later.csv", "-c", script.as_str()];
     assert_eq!(with_history().csv(&flags), cases.map(|(_, count)| format!("n\n{count}\n")).concat());
 }
+
+#[test]
+fn a_field_of_a_struct_can_be_both_selected_and_filtered_on() {
+    let folder = Folder::new();
+    let rows = "SELECT value AS id, named_struct('a', value % 3) AS pair FROM range(5)";
+    folder.run(&["-c", rows, "-o", "t.parquet"]).succeeded();
+    let sql = "SELECT pair['a'] AS a, id FROM t WHERE pair['a'] = 1 ORDER BY id";
+    assert_eq!(folder.csv(&["--table", "t=t.parquet", "-c", sql]), "a,id\n1,1\n1,4\n");
+}
+
+#[test]
+fn times_without_a_zone_skip_row_groups_and_no_row() {
+    let folder = Folder::new();
+    // A file for each of ten days from 1 March 2026, with a task an hour.
+    for day in 0..10 {
+        let clock =
+            format!("arrow_cast((1772323200 + (value + 24 * {day}) * 3600) * 1000, 'Timestamp(Millisecond, None)')");
+        let sql =
+            format!("SELECT value + 24 * {day} AS task_id, {clock} AS start_time, {clock} AS end_time FROM range(24)");
+        folder.run(&["-c", &sql, "-o", &format!("day_{day}.parquet")]).succeeded();
+    }
+    let sql = "SELECT count(*) AS n, min(CAST(task_id AS BIGINT)) AS first FROM tasks
+        WHERE end_time >= '2026-03-04 20:00' AND end_time < '2026-03-05 03:00' OR end_time > '2026-03-10 21:00'";
+    for zone in ["Pacific/Kiritimati", "Pacific/Pago_Pago"] {
+        let flags = ["--source", "tasks=day_*.parquet", "--timezone", zone];
+        assert_eq!(folder.csv(&[&flags[..], &["-c", sql]].concat()), "n,first\n9,92\n");
+        assert!(prunes_by(&scans(&folder, &flags, sql, "day_0")[0], "end_time"));
+    }
+}
+
+#[test]
+fn a_duplicate_is_found_whatever_the_dates_of_its_rows() {
+    // Task n starts on day 3n. Each of the first `repeated` has another row 1,024 days and a second later.
+    for repeated in [1, 3, 20] {
+        let sql = format!(
+            "SELECT n AS task_id, add_seconds('2020-03-02', at) AS start_time, add_seconds('2020-03-02', at) AS end_time, cpu_seconds
+             FROM (SELECT value AS n, value * 3 * 86400 - 1 AS at, 1.0 AS cpu_seconds FROM range(400)
+               UNION ALL SELECT value, (value * 3 + 1024) * 86400, 1000.0 FROM range({repeated}))"
+        );
+        let folder = Folder::new();
+        folder.run(&["-c", &sql, "-o", "history.parquet"]).succeeded();
+        let totals = "SELECT count(*) AS n, CAST(sum(cpu_seconds) AS BIGINT) AS work FROM tasks";
+        let outcome = folder.run(&["--source", "tasks=history.parquet", "--format", "csv", "-c", totals]).succeeded();
+        assert_eq!(outcome.stdout, format!("n,work\n400,{}\n", 400 + 999 * repeated));
+    }
+}

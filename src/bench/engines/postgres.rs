@@ -18,8 +18,9 @@ use super::tls::Tls;
 use super::{Answer, Connection};
 use crate::bench::placeholders::Placeholders;
 use crate::bench::plan::Server;
-use crate::bench::tables::{CSV_NULL, Table, quoted};
+use crate::bench::tables::{CSV_NULL, Table};
 use crate::error::{At, Error, Result, fail, failure};
+use crate::sources::quoted;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use capsql_kernels::calendar::DAY_US;
 use capsql_udfs::internal::{ValueType, schema_of, standard_columns};
 use chrono::{NaiveDate, Utc};
-use datafusion::arrow::array::{AsArray, RecordBatch};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{Int64Type, SchemaRef};
+use datafusion::arrow::array::{Array, AsArray, RecordBatch};
+use datafusion::arrow::compute::{cast, min};
+use datafusion::arrow::datatypes::{Int64Type, SchemaRef, TimestampMicrosecondType};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::parquet::arrow::AsyncArrowWriter;
 use datafusion::prelude::SessionContext;
@@ -21,7 +21,6 @@ use crate::error::{At, Result, fail};
 use crate::output::{Rows, parquet_properties};
 use crate::session::Work;
 use crate::settings::Settings;
-use crate::sources::files::{DataFile, Loader};
 use crate::sources::location::disk_path;
 use crate::sources::scan::{self, union};
 use crate::sources::stores::{explain, without_secrets};
@@ -76,7 +75,7 @@ impl Merge<'_> {
 
         self.work.doing("comparing with the archive".to_owned());
         let offered = union([incoming].into_iter().chain(self.read(&archive, &unmerged, UNMERGED).await?).collect())?;
-        let is_offered = TaskIds::of(offered.clone(), &self.scratch).await?.into_filter();
+        let is_offered = TaskIds::of(offered.clone(), &self.scratch).await?.into_filter()?;
         let challenged =
             self.read(&archive, &settled, SETTLED).await?.map(|rows| filtered(rows, is_offered.clone())).transpose()?;
         let judged = self.judged(union([offered].into_iter().chain(challenged).collect())?).await?;
@@ -117,19 +116,10 @@ impl Merge<'_> {
     }
 
     async fn read(&self, archive: &Archive, files: &BTreeSet<DayFile>, origin: u8) -> Result<Option<LogicalPlan>> {
-        let loader = Loader {
-            runtime: Arc::clone(self.scratch.0.runtime_env()),
-            settings: self.settings,
-            staging: Arc::default(),
-            work: self.work,
-        };
-        let mut opened: Vec<DataFile> = Vec::new();
-        for file in files {
-            opened.push(loader.open_archived(archive.object(file).await?, &file.path).await?);
-        }
-        if opened.is_empty() {
+        if files.is_empty() {
             return Ok(None);
         }
+        let opened = archive.open_files(files).await?;
         let columns = scan::columns_of(&[], &standard_columns("tasks").unwrap_or_default(), self.scratch.zone());
         let rows = scan::plan(&opened.iter().enumerate().collect::<Vec<_>>(), &columns, self.scratch.zone())?;
         self.tagged(rows, origin).await.map(Some)
@@ -137,12 +127,12 @@ impl Merge<'_> {
 
     /// Adds `_wins`: whether the row is the one to keep of its id. Only ids that repeat are ranked.
     async fn judged(&self, rows: LogicalPlan) -> Result<LogicalPlan> {
-        let repeated = TaskIds::of(rows.clone(), &self.scratch).await?.repeated();
         let unopposed = async |rows: LogicalPlan| self.scratch.over("SELECT *, true AS _wins FROM input", rows).await;
-        if repeated.is_empty() {
+        let Some(is_repeated) =
+            TaskIds::of(rows.clone(), &self.scratch).await?.into_repeats_filter(self.scratch.zone())?
+        else {
             return unopposed(rows).await;
-        }
-        let is_repeated = repeated.into_filter();
+        };
         let gaps =
             column_names().iter().map(|name| format!("CAST({name} IS NULL AS INT)")).collect::<Vec<_>>().join(" + ");
         // A later export may lack the lineage that an earlier one had.
@@ -195,8 +185,7 @@ impl Merge<'_> {
                 }
                 self.work.doing(format!("writing {day}"));
                 let mut writer = open.take().map_or_else(|| DayWriter::new(archive, day, &schema), Ok)?;
-                writer.parquet.write(&stored.slice(offset, run.len())).await?;
-                writer.file.rows += run.len() as u64;
+                writer.write(&stored.slice(offset, run.len())).await?;
                 (open, offset) = (Some(writer), offset + run.len());
             }
         }
@@ -217,7 +206,16 @@ impl DayWriter {
         let path = format!("{DAY_PREFIX}{day}/{}.parquet", unique_name());
         let upload = BufWriter::new(Arc::clone(&archive.store), archive.key(&path)?);
         let parquet = AsyncArrowWriter::try_new(upload, Arc::clone(schema), Some(parquet_properties()))?;
-        Ok(Self { file: DayFile { day, path, rows: 0, bytes: 0 }, parquet })
+        Ok(Self { file: DayFile { day, path, rows: 0, bytes: 0, running: None, first_start_us: None }, parquet })
+    }
+
+    async fn write(&mut self, tasks: &RecordBatch) -> Result<()> {
+        let DayFile { rows, running, first_start_us, path, .. } = &mut self.file;
+        *rows += tasks.num_rows() as u64;
+        *running.get_or_insert(0) += tasks["end_time"].null_count() as u64;
+        let first_here_us = min(tasks["start_time"].as_primitive::<TimestampMicrosecondType>());
+        *first_start_us = first_start_us.iter().copied().chain(first_here_us).min();
+        self.parquet.write(tasks).await.at(path)
     }
 
     async fn close(self, archive: &Archive) -> Result<DayFile> {

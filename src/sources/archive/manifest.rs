@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use capsql_kernels::calendar::DAY_US;
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, fail, failure};
+use crate::sources::pruning::Bounds;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -24,6 +27,22 @@ pub struct DayFile {
     pub path: String,
     pub rows: u64,
     pub bytes: u64,
+    /// A manifest may lack these two. They only spare a reader some files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_start_us: Option<i64>,
+}
+
+impl DayFile {
+    pub fn bounds(&self) -> Vec<Bounds> {
+        let day_us = self.day.parse::<NaiveDate>().ok().map(|day| i64::from(day.to_epoch_days()) * DAY_US);
+        let most_us = day_us.map(|day_us| day_us + DAY_US - 1);
+        vec![
+            Bounds { column: "start_time", least_us: self.first_start_us, most_us, nulls: Some(0) },
+            Bounds { column: "end_time", least_us: day_us, most_us, nulls: self.running },
+        ]
+    }
 }
 
 impl Manifest {

@@ -8,11 +8,12 @@
 mod collect;
 mod manifest;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use capsql_udfs::internal::{schema_of, standard_columns};
 use chrono::{TimeDelta, Utc};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -23,6 +24,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 pub use self::collect::collect;
 use self::manifest::{DayFile, Manifest};
+use super::files::DataFile;
 use super::location::{Found, Object, disk_path, promptly};
 use super::stores::{Remote, connect, explain};
 use crate::error::{At, Result, fail, failure};
@@ -75,11 +77,19 @@ impl Archive {
         self.heads().len() <= 1
     }
 
-    /// Every file that counts, with its path in the archive.
-    pub async fn objects(&self) -> Result<Vec<(String, Object)>> {
-        let files = self.files();
-        let find = async |file: &DayFile| Ok((file.path.clone(), self.object(file).await?));
-        stream::iter(&files).map(find).buffered(REQUESTS_AT_ONCE).try_collect().await
+    /// It reads none of them, as their columns are known.
+    pub async fn open_files(&self, files: &BTreeSet<DayFile>) -> Result<Vec<DataFile>> {
+        let listed = self.list(&self.root).await?.into_iter().map(|meta| (meta.location.clone(), meta));
+        let listed: HashMap<Path, ObjectMeta> = listed.collect();
+        let schema = schema_of(&standard_columns("tasks").unwrap_or_default(), "UTC");
+        let open = |file: &DayFile| {
+            let Some(meta) = listed.get(&self.key(&file.path)?).filter(|meta| meta.size == file.bytes) else {
+                fail!("the archive's file {} is missing or changed. Restore it from a copy", file.path)
+            };
+            let object = Object { url: self.url.clone(), store: Arc::clone(&self.store), meta: meta.clone() };
+            Ok(DataFile { bounds: file.bounds(), ..DataFile::of_schema(object, &file.path, &schema) })
+        };
+        files.iter().map(open).collect()
     }
 
     fn heads(&self) -> Vec<(&str, &Manifest)> {
@@ -90,24 +100,13 @@ impl Archive {
         named.filter(|(name, _)| !built_on.contains(name)).collect()
     }
 
-    fn files(&self) -> BTreeSet<DayFile> {
+    /// Every file that counts.
+    pub fn files(&self) -> BTreeSet<DayFile> {
         self.heads().into_iter().flat_map(|(_, head)| head.files.iter().cloned()).collect()
     }
 
     fn key(&self, path: &str) -> Result<Path> {
         Path::parse(format!("{}/{path}", self.root)).map_err(|error| failure!("a manifest is damaged: {error}"))
-    }
-
-    async fn object(&self, file: &DayFile) -> Result<Object> {
-        match self.store.head(&self.key(&file.path)?).await {
-            Ok(meta) if meta.size == file.bytes => {
-                Ok(Object { url: self.url.clone(), store: Arc::clone(&self.store), meta })
-            }
-            Ok(_) | Err(object_store::Error::NotFound { .. }) => {
-                fail!("the archive's file {} is missing or changed. Restore it from a copy", file.path)
-            }
-            Err(error) => Err(explain(error)),
-        }
     }
 
     async fn list(&self, prefix: &Path) -> Result<Vec<ObjectMeta>> {

@@ -25,6 +25,7 @@ pub fn read(path: &Path, delimiter: u8, line_end: u8, reading: &Reading, visit: 
     let bytes = Limited { inner: counted, left: &left, refusal }.chain(ending.as_bytes());
     // With one byte for the line's end, the parser's count of lines is exact. A carriage return is trimmed as space.
     let mut reader = ReaderBuilder::new()
+        .buffer_capacity(64 << 10)
         .has_headers(false)
         .flexible(true)
         .delimiter(delimiter)

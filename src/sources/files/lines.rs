@@ -72,7 +72,10 @@ fn classify(record: &Record, layout: &Layout) -> Result<Line> {
     if is_short || cells.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
         return Ok(Line::Misshapen);
     }
-    if names.len() < 2 || !names.iter().all(|name| cells.iter().any(|cell| is_name(cell, name))) {
+    if names.len() < 2
+        || !cells.as_slice().contains(&names[0])
+        || !names.iter().all(|name| cells.iter().any(|cell| is_name(cell, name)))
+    {
         return Ok(Line::Data);
     }
     if !cells.iter().zip(names).all(|(cell, name)| is_name(cell, name)) {

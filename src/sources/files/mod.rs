@@ -3,42 +3,44 @@
 
 mod delimited;
 mod header;
+mod in_place;
 mod infer;
 mod json;
 mod lines;
 mod lz4;
+mod not_data;
 mod records;
 mod stage;
+mod temporary;
 mod workbook;
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use capsql_udfs::internal::{Column, ValueType};
+use capsql_udfs::internal::Column;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
-use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
+use datafusion::arrow::datatypes::{Field, Schema};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::parquet::arrow::ArrowWriter;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
-use tempfile::TempDir;
 
 use self::header::Mapping;
+pub use self::not_data::reason_to_pass_over;
 pub use self::records::text;
-use self::records::{is_bytes, is_int96};
 use self::stage::Staged;
+pub use self::temporary::Staging;
 use super::archive::{Archive, is_archive};
 use super::audit::{Finding, Told};
 use super::location::{self, Found, Object, Place, promptly};
+use super::pruning::Bounds;
 use super::stores::{REQUEST_TIMEOUT, download, explain, without_secrets};
 use super::tables::Source;
-use crate::error::{At, Error, Result, fail, failure};
+use crate::error::{At, Result, fail, failure};
 use crate::session::Work;
 use crate::settings::{Input, Settings};
 
@@ -46,12 +48,6 @@ const PART_BYTES: u64 = 4 << 20;
 const PARQUET_MAGIC: &[u8] = b"PAR1";
 /// Query tools cut their results at this many rows unless told otherwise.
 const USUAL_CUT_ROWS: usize = 10_000;
-/// In a folder, these are taken for notes that lie beside the data.
-const NOT_DATA: [&str; 14] =
-    ["md", "pdf", "html", "png", "jpg", "docx", "sql", "py", "sh", "toml", "yaml", "yml", "crc", "ini"];
-const NOTE_NAMES: [&str; 3] = ["readme", "license", "notes"];
-/// How the names start of what Hadoop and Spark leave beside the data.
-const MARKERS: [&str; 5] = ["_success", "_metadata", "_common_metadata", "_committed", "_started"];
 
 /// The columns to read.
 #[derive(Clone)]
@@ -85,23 +81,21 @@ pub struct DataFile {
     /// Each column's name in the table, with its field in the file or among `partitions`.
     pub columns: Vec<(String, Field)>,
     pub partitions: Vec<(String, Option<String>)>,
+    /// What is known of its times without opening it.
+    pub bounds: Vec<Bounds>,
 }
 
-/// The temporary folder, made on first use.
-#[derive(Default)]
-pub struct Staging {
-    folder: Mutex<Option<TempDir>>,
-    files: AtomicUsize,
-}
+impl DataFile {
+    /// One whose fields have the table's own names.
+    pub fn of_fields(object: Object, source: &str, zone: &str, fields: impl IntoIterator<Item = Field>) -> Self {
+        let columns = fields.into_iter().map(|field| (field.name().clone(), field)).collect();
+        let (source, zone) = (source.to_owned(), zone.to_owned());
+        Self { object, source, zone, columns, partitions: Vec::new(), bounds: Vec::new() }
+    }
 
-impl Staging {
-    pub fn new_path(&self) -> Result<PathBuf> {
-        let mut folder = self.folder.lock().unwrap_or_else(PoisonError::into_inner);
-        let made = folder
-            .take()
-            .map_or_else(|| TempDir::with_prefix("capsql-"), Ok)
-            .at("no temporary folder can be made (set TMPDIR)")?;
-        Ok(folder.insert(made).path().join(self.files.fetch_add(1, Ordering::Relaxed).to_string()))
+    /// One that capsql wrote, with these columns.
+    pub fn of_schema(object: Object, source: &str, schema: &Schema) -> Self {
+        Self::of_fields(object, source, "UTC", schema.fields().iter().map(|field| field.as_ref().clone()))
     }
 }
 
@@ -150,19 +144,8 @@ impl Loader<'_> {
             fail!("it is an archive, which holds tasks. Read it with --source tasks=...");
         }
         let archive = Archive::open(&input.location, self.settings.store_auth, &self.runtime).await?;
-        let objects = archive.objects().await?;
-        let opened = stream::iter(&objects).map(|(path, object)| self.open_archived(object.clone(), path));
-        let files = opened.buffered(self.settings.threads).try_collect().await?;
+        let files = archive.open_files(&archive.files()).await?;
         Ok(Source { label, zone, files, findings: Vec::new(), is_clean: archive.is_free_of_duplicates() })
-    }
-
-    /// A file that `collect` wrote, which needs no mapping.
-    pub async fn open_archived(&self, object: Object, path: &str) -> Result<DataFile> {
-        let footer = DFParquetMetadata::new(object.store.as_ref(), &object.meta);
-        let footer = footer.with_file_metadata_cache(Some(self.runtime.cache_manager.get_file_metadata_cache()));
-        let schema = footer.fetch_schema().await.at(path)?;
-        let columns = schema.fields().iter().map(|field| (field.name().clone(), field.as_ref().clone())).collect();
-        Ok(DataFile { object, source: path.to_owned(), zone: "UTC".to_owned(), columns, partitions: Vec::new() })
     }
 
     /// A batch as a file in memory.
@@ -176,13 +159,7 @@ impl Loader<'_> {
         let object = Object { url, meta: store.head(&key).await.map_err(explain)?, store };
         let fields: Vec<Field> = batch.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
         let columns = Mapping::of_fields(&fields, wanted, &Default::default())?.named(&fields);
-        Ok(DataFile {
-            object,
-            source: name.to_owned(),
-            zone: self.settings.zone.clone(),
-            columns,
-            partitions: Vec::new(),
-        })
+        Ok(DataFile { columns, ..DataFile::of_fields(object, name, &self.settings.zone, []) })
     }
 
     async fn open(&self, found: &Found, request: &Request) -> Result<(Option<DataFile>, Vec<Finding>)> {
@@ -248,62 +225,6 @@ impl Loader<'_> {
         Ok(copy)
     }
 
-    /// None if it holds values that may not convert, such as times as text: those need the checks that staging makes.
-    async fn read_in_place(
-        &self,
-        object: Object,
-        found: &Found,
-        request: &Request,
-    ) -> Result<Option<(DataFile, usize, Vec<Finding>)>> {
-        let footer = DFParquetMetadata::new(object.store.as_ref(), &object.meta)
-            .with_file_metadata_cache(Some(self.runtime.cache_manager.get_file_metadata_cache()))
-            .with_coerce_int96(Some(TimeUnit::Microsecond))
-            .with_coerce_int96_tz(Some("UTC".into()));
-        let damaged = |error| {
-            failure!(
-                "this Parquet file is cut short or damaged. Export or copy it again ({})",
-                without_secrets(&Error::from(error).to_string())
-            )
-        };
-        let metadata = footer.fetch_metadata().await.map_err(damaged)?;
-        let rows = metadata.file_metadata().num_rows() as usize;
-        let mut fields: Vec<Field> =
-            footer.fetch_schema().await.map_err(damaged)?.fields().iter().map(|field| field.as_ref().clone()).collect();
-        // The schema that pyarrow embeds would have the engine read these as local times.
-        let roots = metadata.file_metadata().schema_descr().root_schema().get_fields();
-        let is_zoneless = |field: &Field| matches!(field.data_type(), DataType::Timestamp(_, None));
-        if fields.iter().zip(roots).any(|(field, root)| is_int96(root) && is_zoneless(field)) {
-            return Ok(None);
-        }
-        let stored = fields.len();
-        let mut partitions = found.partitions();
-        partitions.retain(|(name, _)| fields.iter().all(|field| !field.name().eq_ignore_ascii_case(name)));
-        fields.extend(partitions.iter().map(|(name, _)| Field::new(name, DataType::Utf8View, true)));
-
-        let mapping = Mapping::of_fields(&fields, &request.wanted, &request.input.reading.rename)?;
-        let needs_checks = |(column, place): &(Column, usize)| {
-            let source = fields[*place].data_type();
-            let is_loose =
-                is_bytes(source) || matches!(ValueType::nearest(source), Some(ValueType::Text | ValueType::Double));
-            *place < stored
-                && is_loose
-                && column.value_type != ValueType::Text
-                && !column.value_type.is_plain_cast_from(source)
-        };
-        if mapping.declared.iter().any(needs_checks) {
-            return Ok(None);
-        }
-        let findings = mapping.finding(request, found).into_iter().collect();
-        let file = DataFile {
-            object,
-            source: request.label.clone(),
-            zone: request.zone.clone(),
-            columns: mapping.named(&fields),
-            partitions,
-        };
-        Ok(Some((file, rows, findings)))
-    }
-
     async fn stage(&self, path: PathBuf, found: &Found, request: &Request) -> Result<(DataFile, usize, Vec<Finding>)> {
         let target = self.staging.new_path()?;
         let job = stage::Job {
@@ -314,46 +235,8 @@ impl Loader<'_> {
             work: self.work.clone(),
         };
         let Staged { fields, rows, findings } = tokio::task::spawn_blocking(move || job.run()).await??;
-        let columns = fields.into_iter().map(|field| (field.name().clone(), field)).collect();
         let object = Object::on_disk(&target).await?;
-        Ok((
-            DataFile {
-                object,
-                source: request.label.clone(),
-                zone: request.zone.clone(),
-                columns,
-                partitions: Vec::new(),
-            },
-            rows,
-            findings,
-        ))
-    }
-}
-
-/// A file that was named itself is never passed over.
-pub fn reason_to_pass_over(found: &Found) -> Option<(&'static str, Told)> {
-    let is_hidden = |part: &str| part.starts_with(['.', '~']) || (part.starts_with('_') && !part.contains('='));
-    let extension = Path::new(&found.relative).extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let bytes = match &found.place {
-        _ if found.relative.is_empty() => return None,
-        Place::Disk(path) => path.metadata().ok()?.len(),
-        Place::Bucket(object) => object.meta.size,
-        Place::Web(_) => return None,
-    };
-    let name = found.relative.rsplit('/').next().unwrap_or_default().to_lowercase();
-    let is_note = matches!(extension.as_str(), "" | "txt") && NOTE_NAMES.iter().any(|note| name.starts_with(*note));
-    if found.relative.split('/').any(is_hidden) {
-        let is_routine = bytes == 0
-            || found.relative.split('/').any(|part| part.starts_with(['.', '~']))
-            || MARKERS.iter().any(|marker| name.starts_with(*marker));
-        Some(match is_routine {
-            true => ("hidden files and markers left out", Told::InTheAuditOnly),
-            false => ("files left out because their name or their folder's starts with _", Told::Everywhere),
-        })
-    } else if is_note || NOT_DATA.contains(&extension.as_str()) {
-        Some(("files left out because they are not data", Told::Everywhere))
-    } else {
-        (bytes == 0).then_some(("empty files left out", Told::Everywhere))
+        Ok((DataFile::of_fields(object, &request.label, &request.zone, fields), rows, findings))
     }
 }
 

@@ -115,7 +115,8 @@ async fn read_log(
     let Some(summary) = log.finish(&mut problems).at(&shown)? else {
         return Ok(Err(Finding::new(label, "logs left out because they end before the application starts", 1, shown)));
     };
-    let tasks = loader.open_archived(Object::on_disk(&target).await?, &shown).await?;
+    let schema = tables::tasks(&Default::default(), &[])?.schema();
+    let tasks = DataFile::of_schema(Object::on_disk(&target).await?, &shown, &schema);
     Ok(Ok(Loaded { source, shown, summary, tasks, findings: problems.into_findings(label) }))
 }
 

@@ -4,8 +4,11 @@
 mod as_of;
 mod duplicates;
 mod export;
+mod id_hash;
+mod ids;
 mod rules;
 mod scratch;
+mod survey;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,12 +26,16 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use tokio::sync::OnceCell;
 
-pub use self::duplicates::{TASK_PREFERENCE, TaskIds};
+pub use self::duplicates::TASK_PREFERENCE;
 pub use self::export::{Export, Source};
-pub use self::scratch::Scratch;
+pub use self::id_hash::ID_HASH;
+#[cfg(feature = "cluster")]
+pub use self::ids::IsAmong;
+pub use self::ids::TaskIds;
+pub use self::scratch::{Scratch, quoted};
 use super::audit::{self, Finding, Told};
 use super::kind::AUDIT;
-use super::scan::union;
+use super::scan::{has_subquery, union};
 use crate::error::{At, Result};
 use crate::settings::Settings;
 
@@ -155,15 +162,16 @@ impl Table {
 
     async fn feed(&self, exports: &[Arc<Export>], scratch: &Scratch) -> Result<Cleaned> {
         let (mut feeds, mut findings, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ids = (self.name == "tasks").then(|| TaskIds::new(scratch));
         let is_clean = matches!(exports, [only] if matches!(&only.sources[..], [source] if source.is_clean));
         for export in exports {
             for (label, mapped) in export.feeds(&self.name, scratch, &mut findings).await? {
                 if is_clean {
                     return Ok(Cleaned { plan: mapped, findings });
                 }
-                feeds.push(
-                    rules::apply(&self.name, mapped, &label, labels.len(), scratch, &mut findings).await.at(&label)?,
-                );
+                let cleaned =
+                    rules::apply(&self.name, mapped, &label, labels.len(), ids.as_mut(), scratch, &mut findings);
+                feeds.push(cleaned.await.at(&label)?);
                 labels.push(label);
             }
         }
@@ -176,9 +184,9 @@ impl Table {
                 Finding::new("sources", problem, platforms.len(), platforms.join(" and ")).told(Told::AsAWarningOnly),
             );
         }
-        let mut plan = match (self.name.as_str(), feeds.is_empty()) {
-            (_, true) => self.scan_of(Arc::new(EmptyTable::new(Arc::clone(&self.schema))))?,
-            ("tasks", _) => duplicates::one_row_a_task(union(feeds)?, &labels, scratch, &mut findings).await?,
+        let mut plan = match (self.name.as_str(), ids) {
+            _ if feeds.is_empty() => self.scan_of(Arc::new(EmptyTable::new(Arc::clone(&self.schema))))?,
+            (_, Some(ids)) => duplicates::one_row_a_task(union(feeds)?, ids, &labels, scratch, &mut findings).await?,
             ("prices", _) => duplicates::one_row_a_price(union(feeds)?, &labels, scratch, &mut findings).await?,
             _ => union(feeds)?,
         };
@@ -207,23 +215,11 @@ impl TableProvider for Table {
         &self,
         filters: &[&Expr],
     ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        // A subquery's plan belongs to the outer query.
-        let can_move = |filter: &&Expr| {
-            !datafusion::common::tree_node::TreeNode::exists(*filter, |part| {
-                Ok(matches!(part, Expr::ScalarSubquery(_)))
-            })
-            .unwrap_or(true)
+        let support = |filter: &&Expr| match has_subquery(filter) {
+            true => TableProviderFilterPushDown::Unsupported,
+            false => TableProviderFilterPushDown::Exact,
         };
-        Ok(filters
-            .iter()
-            .map(|filter| {
-                if can_move(filter) {
-                    TableProviderFilterPushDown::Exact
-                } else {
-                    TableProviderFilterPushDown::Unsupported
-                }
-            })
-            .collect())
+        Ok(filters.iter().map(support).collect())
     }
 
     async fn scan(

@@ -3,22 +3,26 @@
 use capsql_udfs::internal::{Column, standard_columns};
 use datafusion::logical_expr::LogicalPlan;
 
+use super::ids::TaskIds;
 use super::scratch::{Scratch, literal, quoted};
+use super::survey::{Breaches, survey};
 use crate::error::Result;
 use crate::sources::audit::Finding;
 
 /// The column that tells which source a row came from.
 pub const SOURCE_NUMBER: &str = "_source";
 
-struct Rule {
-    /// SQL, as are the condition and the remedy.
-    problem: String,
-    condition: String,
-    remedy: Remedy,
+pub struct Rule {
+    pub problem: String,
+    /// A column whose text follows the problem's.
+    pub detail: Option<&'static str>,
+    /// SQL, as is the remedy's value.
+    pub condition: String,
+    pub remedy: Remedy,
 }
 
 #[derive(PartialEq)]
-enum Remedy {
+pub enum Remedy {
     LeaveOut,
     Set {
         column: &'static str,
@@ -33,14 +37,14 @@ enum Remedy {
 }
 
 fn rule(problem: &str, condition: impl Into<String>, remedy: Remedy) -> Rule {
-    Rule { problem: literal(problem), condition: condition.into(), remedy }
+    Rule { problem: problem.to_owned(), detail: None, condition: condition.into(), remedy }
 }
 
 const STATUSES: &str = "'succeeded', 'failed', 'cancelled', 'skipped', 'running'";
 const STATUS: &str = "CASE lower(status) WHEN 'success' THEN 'succeeded' WHEN 'terminated' THEN 'succeeded' \
     WHEN 'canceled' THEN 'cancelled' ELSE lower(status) END";
 /// Whatever end a running task has is a placeholder.
-const HAS_ENDED: &str = "(lower(status) IS DISTINCT FROM 'running')";
+const HAS_ENDED: &str = "((status ILIKE 'running') IS NOT TRUE)";
 
 fn task_rules() -> Vec<Rule> {
     let to_null = |column: &'static str| Remedy::Set { column, value: "NULL".to_owned() };
@@ -95,12 +99,8 @@ fn task_rules() -> Vec<Rule> {
 }
 
 fn rules_for(table: &str, columns: &[Column], mapped: &LogicalPlan) -> Vec<Rule> {
-    let by_the_kind = |column: &str, prefix: &str, remedy: Remedy| {
-        let rule = Rule {
-            problem: format!("{} || {column}", literal(prefix)),
-            condition: format!("{column} IS NOT NULL"),
-            remedy,
-        };
+    let by_the_kind = |column: &'static str, prefix: &str, remedy: Remedy| {
+        let rule = Rule { detail: Some(column), ..rule(prefix, format!("{column} IS NOT NULL"), remedy) };
         mapped.schema().has_column_with_unqualified_name(column).then_some(rule)
     };
     let mut rules = Vec::from_iter(by_the_kind("left_out_because", "rows left out: ", Remedy::LeaveOut));
@@ -125,22 +125,18 @@ pub async fn apply(
     mapped: LogicalPlan,
     label: &str,
     number: usize,
+    ids: Option<&mut TaskIds>,
     scratch: &Scratch,
     findings: &mut Vec<Finding>,
 ) -> Result<LogicalPlan> {
     let columns = standard_columns(table).unwrap_or_default();
     let rules = rules_for(table, &columns, &mapped);
-    let numbers: Vec<String> = (0..rules.len()).map(|place| place.to_string()).collect();
-    let found = scratch
-        .findings(&survey(&rules, &columns), mapped.clone(), &numbers.iter().map(String::as_str).collect::<Vec<_>>())
-        .await?;
+    let breaches = survey(&rules, &columns, mapped.clone(), ids, scratch).await?;
     let mut broken: Vec<&Rule> = Vec::new();
-    for (rule, number) in rules.iter().zip(&numbers) {
-        let own = || found.iter().filter(|finding| finding.source == *number);
-        broken.extend(own().next().map(|_| rule));
-        if !matches!(rule.remedy, Remedy::Respell { .. }) {
-            findings.extend(own().map(|finding| Finding { source: label.to_owned(), ..finding.clone() }));
-        }
+    for (rule, Breaches { is_broken, by_problem }) in rules.iter().zip(breaches) {
+        broken.extend(is_broken.then_some(rule));
+        let found = |(problem, (rows, example))| Finding::new(label, problem, rows, example);
+        findings.extend(by_problem.into_iter().map(found));
     }
 
     let output = |column: &Column| {
@@ -172,28 +168,4 @@ pub async fn apply(
             mapped,
         )
         .await
-}
-
-/// One pass that counts each rule's rows. A row that is left out counts under the first rule that it breaks, and no other.
-fn survey(rules: &[Rule], columns: &[Column]) -> String {
-    let tagged = |(place, rule): (usize, &Rule)| format!("WHEN {} THEN '{place} ' || {}", rule.condition, rule.problem);
-    let (leaving, staying): (Vec<_>, Vec<_>) =
-        rules.iter().enumerate().partition(|(_, rule)| rule.remedy == Remedy::LeaveOut);
-    let left_out = format!("CASE {} END", leaving.into_iter().map(tagged).collect::<Vec<_>>().join(" "));
-    let repaired: Vec<String> = staying.into_iter().map(|rule| format!("CASE {} END", tagged(rule))).collect();
-    let problems = format!(
-        "CASE WHEN {left_out} IS NOT NULL THEN [{left_out}] ELSE [{}] END",
-        if repaired.is_empty() { "NULL".to_owned() } else { repaired.join(", ") }
-    );
-    let any = rules.iter().map(|rule| format!("({})", rule.condition)).collect::<Vec<_>>().join(" OR ");
-    let example = columns
-        .iter()
-        .filter(|column| column.is_required)
-        .map(|column| format!("coalesce(CAST({} AS VARCHAR), 'NULL')", quoted(&column.name)));
-    format!(
-        "SELECT CAST(split_part(problem, ' ', 1) AS BIGINT), substr(problem, strpos(problem, ' ') + 1), count(*), min(example)
-         FROM (SELECT unnest({problems}) AS problem, concat_ws(', ', {}) AS example FROM input WHERE {any})
-         WHERE problem IS NOT NULL GROUP BY problem",
-        example.collect::<Vec<_>>().join(", ")
-    )
 }

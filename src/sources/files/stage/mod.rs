@@ -1,19 +1,15 @@
-//! Turns a file's records into a Parquet file of typed columns.
+//! Turns a file's records into a Parquet file of typed columns. This part settles the types and spellings.
 
-use std::fs::File;
+mod write;
+
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use capsql_udfs::internal::{Clue, Fault, Mark, Spelling, ValueType, from_texts, is_null_word};
-use datafusion::arrow::array::{BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
-use datafusion::arrow::compute::filter_record_batch;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::parquet::basic::Compression;
-use datafusion::parquet::file::properties::WriterProperties;
+use capsql_udfs::internal::{Clue, Mark, Spelling, ValueType, is_null_word};
+use datafusion::arrow::datatypes::Field;
 
-use super::header::{Layout, Mapping, abridged, trimmed};
+use super::header::{Layout, Mapping, trimmed};
 use super::infer::Guess;
 use super::lines::{self, Line, is_missing_value};
 use super::records::{Format, Record};
@@ -21,12 +17,8 @@ use super::{OtherColumns, Request};
 use crate::error::{At, Error, Result, failure};
 use crate::session::Work;
 use crate::settings::Decimal;
-use crate::sources::audit::{Finding, Told};
+use crate::sources::audit::Finding;
 use crate::sources::location::Found;
-
-const BATCH_ROWS: usize = 8192;
-const BATCH_BYTES: usize = 8 << 20;
-const ROW_GROUP_BYTES: usize = 32 << 20;
 
 pub struct Job {
     pub path: PathBuf,
@@ -222,136 +214,5 @@ impl Rows<'_> {
             }
         }
         Ok(())
-    }
-
-    fn write(&self, is_settled: bool) -> Result<Staged, Stop> {
-        let arrow_type =
-            |target: &Target| target.value_type.as_ref().map_or(DataType::Null, |value_type| value_type.arrow("UTC"));
-        let fields: Vec<Field> =
-            self.targets.iter().map(|target| Field::new(&target.name, arrow_type(target), true)).collect();
-        let schema = Arc::new(Schema::new(fields.clone()));
-        let properties =
-            WriterProperties::builder().set_compression(Compression::LZ4_RAW).set_dictionary_enabled(false);
-        let properties = properties.set_max_row_group_bytes(Some(ROW_GROUP_BYTES)).build();
-        let mut writer = ArrowWriter::try_new(File::create(&self.job.target)?, Arc::clone(&schema), Some(properties))?;
-        let mut staged = Staged { fields, rows: 0, findings: Vec::new() };
-        let (mut pending, mut pending_bytes, mut stop) = (Vec::new(), 0, None);
-        let mut flush = |pending: &mut Vec<Record>, staged: &mut Staged| {
-            let batch = self.convert(&std::mem::take(pending), &schema, is_settled, staged)?;
-            self.job.work.doing(format!("reading {}: {} rows", self.job.found.shown, staged.rows));
-            Ok::<_, Stop>(writer.write(&batch).at("the temporary copy (see TMPDIR)")?)
-        };
-        let last_value = self
-            .targets
-            .iter()
-            .find(|target| target.place + 1 == self.layout.names.len() && target.is_number_or_time());
-        let mut length_above = 0;
-        self.for_each(&mut |line, record| {
-            match line {
-                Line::Total => self.note(&mut staged, "total rows left out", record.row, ""),
-                Line::Title => self.note(&mut staged, "lines above the header left out", record.row, ""),
-                Line::RepeatedHeader => self.note(&mut staged, "repeated headers left out", record.row, ""),
-                Line::Misshapen => {
-                    let (found, expected) = (record.cells.len(), self.layout.names.len());
-                    let cause = if found < expected {
-                        "the file may be cut short"
-                    } else {
-                        "a value with a separator in it needs quotes"
-                    };
-                    staged.rows += 1;
-                    self.reject(
-                        &mut staged,
-                        record.row,
-                        &format!(": it has {found} fields where there are {expected} columns; {cause}"),
-                    )?;
-                }
-                Line::Data => {
-                    let cell = last_value.and_then(|target| record.cells.get(target.place));
-                    let length = cell.map_or(0, |cell| cell.trim().len());
-                    if record.lacks_line_end && length < length_above {
-                        let problem = "files whose last row has no line end; it may be cut short";
-                        let finding = self.job.finding(problem, format!("row {}", record.row));
-                        staged.findings.push(finding.told(Told::AsAWarningOnly));
-                    }
-                    length_above = length;
-                    staged.rows += 1;
-                    pending_bytes += record.cells.as_slice().len();
-                    pending.push(record.clone());
-                }
-            }
-            if pending.len() == BATCH_ROWS || pending_bytes > BATCH_BYTES {
-                pending_bytes = 0;
-                stop = flush(&mut pending, &mut staged).err();
-            }
-            Ok(if stop.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
-        stop.map_or_else(|| flush(&mut pending, &mut staged), Err)?;
-        writer.close().at("the temporary copy (see TMPDIR)")?;
-        Ok(staged)
-    }
-
-    fn convert(
-        &self,
-        records: &[Record],
-        schema: &SchemaRef,
-        is_settled: bool,
-        staged: &mut Staged,
-    ) -> Result<RecordBatch, Stop> {
-        let mut is_good = vec![true; records.len()];
-        let mut columns = Vec::new();
-        for target in &self.targets {
-            let Target { place, value_type, spelling, .. } = target;
-            let Some(value_type) = value_type else {
-                columns.push(new_null_array(&DataType::Null, records.len()));
-                continue;
-            };
-            let mut texts: Vec<Option<&str>> = records.iter().map(|record| self.text(record, target)).collect();
-            let respelt: Vec<Option<String>>;
-            if spelling.decimal_mark == Mark::Comma && matches!(value_type, ValueType::Integer | ValueType::Double) {
-                let with_comma = |(text, record): (&Option<&str>, &Record)| {
-                    text.map(
-                        |text| if record.numbers.contains(place) { text.replace('.', ",") } else { text.to_owned() },
-                    )
-                };
-                respelt = texts.iter().zip(records).map(with_comma).collect();
-                texts = respelt.iter().map(Option::as_deref).collect();
-            }
-            columns.push(from_texts(&texts, value_type, spelling, "UTC", &mut |index, fault| {
-                let what = format!(
-                    ", column {}: '{}' {fault}",
-                    self.names[*place],
-                    abridged(texts[index].unwrap_or_default(), 80)
-                );
-                let setting = match fault {
-                    Fault::Not(_) if !std::mem::replace(&mut is_good[index], false) => return Ok(()),
-                    Fault::Not(_) => return Ok(self.reject(staged, records[index].row, &what)?),
-                    _ if !is_settled => return Err(Stop::Unsettled),
-                    Fault::OpenDayOrder => "--date-format (date_format in capsql.toml), such as %d/%m/%Y or %m/%d/%Y",
-                    Fault::OpenDecimalMark => "--decimal point or --decimal comma (decimal in capsql.toml)",
-                };
-                Err(failure!("row {}{what}. Settle it with {setting}", records[index].row).into())
-            })?);
-        }
-        let batch = RecordBatch::try_new_with_options(
-            Arc::clone(schema),
-            columns,
-            &RecordBatchOptions::new().with_row_count(Some(records.len())),
-        )?;
-        Ok(filter_record_batch(&batch, &BooleanArray::from(is_good))?)
-    }
-
-    fn reject(&self, staged: &mut Staged, row: u64, what: &str) -> Result<()> {
-        if !self.job.request.input.reading.skip_bad_rows {
-            return Err(failure!("row {row}{what}. Mend it, or leave such rows out with --skip-bad-rows"));
-        }
-        self.note(staged, "rows left out because they can't be read", row, what);
-        Ok(())
-    }
-
-    fn note(&self, staged: &mut Staged, problem: &str, row: u64, what: &str) {
-        match staged.findings.iter_mut().find(|finding| finding.problem == problem) {
-            Some(finding) => finding.rows += 1,
-            None => staged.findings.push(self.job.finding(problem, format!("row {row}{what}"))),
-        }
     }
 }

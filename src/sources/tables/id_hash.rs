@@ -1,0 +1,65 @@
+//! `_id_hash(text, ...)`: the hash of texts joined, or NULL if one is.
+//!
+//! Most kinds make an id by joining columns. To hash those as they lie takes a fraction of the time of making the id.
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::arrow::array::{Array, AsArray, UInt64Array};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::error::Result;
+use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
+use datafusion::logical_expr::{
+    BinaryExpr, ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+use twox_hash::XxHash3_64;
+
+pub static ID_HASH: LazyLock<ScalarUDF> =
+    LazyLock::new(|| ScalarUDF::new_from_impl(IdHash(Signature::variadic_any(Volatility::Immutable))));
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct IdHash(Signature);
+
+impl ScalarUDFImpl for IdHash {
+    fn name(&self) -> &str {
+        "_id_hash"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::UInt64)
+    }
+
+    fn simplify(&self, texts: Vec<Expr>, _: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        let parts: Vec<Expr> = texts.iter().flat_map(parts_of).cloned().collect();
+        Ok(match parts.len() > texts.len() {
+            true => ExprSimplifyResult::Simplified(ID_HASH.call(parts)),
+            false => ExprSimplifyResult::Original(texts),
+        })
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let as_views = |part: &ColumnarValue| part.cast_to(&DataType::Utf8View, None)?.into_array(call.number_rows);
+        let parts = call.args.iter().map(as_views).collect::<Result<Vec<_>>>()?;
+        let nulls = parts.iter().fold(None, |nulls, part| NullBuffer::union(nulls.as_ref(), part.nulls()));
+        let (parts, mut id): (Vec<_>, _) = (parts.iter().map(|part| part.as_string_view()).collect(), Vec::new());
+        let hashes = (0..call.number_rows).map(|row| {
+            id.clear();
+            parts.iter().for_each(|part| id.extend_from_slice(part.value(row).as_bytes()));
+            XxHash3_64::oneshot(&id)
+        });
+        Ok(ColumnarValue::Array(Arc::new(UInt64Array::new(hashes.collect(), nulls))))
+    }
+}
+
+fn parts_of(text: &Expr) -> Vec<&Expr> {
+    match text {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::StringConcat, right }) => {
+            [parts_of(left), parts_of(right)].concat()
+        }
+        other => vec![other],
+    }
+}
