@@ -22,6 +22,8 @@ pub enum Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+pub const OUT_OF_MEMORY: &str = "the query needs more memory than --memory-limit allows. Raise it, or ask for less.";
+
 macro_rules! failure {
     ($($message:tt)*) => { $crate::error::Error::Failed(format!($($message)*)) };
 }
@@ -92,8 +94,17 @@ impl From<DataFusionError> for Error {
     }
 }
 
+/// The innermost error, without the wrappers' account of the retries.
+pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut innermost = error;
+    while let Some(inner) = innermost.source() {
+        innermost = inner;
+    }
+    innermost.to_string()
+}
+
 /// The engine's error without its wrappers and internal names.
-fn describe(error: &DataFusionError) -> String {
+pub fn describe(error: &DataFusionError) -> String {
     match error {
         DataFusionError::Context(place, inner) if place.starts_with("in ") => format!("{} ({place})", describe(inner)),
         DataFusionError::Context(_, inner) | DataFusionError::Diagnostic(_, inner) => describe(inner),
@@ -124,14 +135,9 @@ fn describe(error: &DataFusionError) -> String {
             }
             other => other.to_string(),
         },
-        DataFusionError::ResourcesExhausted(detail) => {
-            format!("the query needs more memory than --memory-limit allows. Raise it, or ask for less. ({detail})")
-        }
+        DataFusionError::ResourcesExhausted(detail) => format!("{OUT_OF_MEMORY} ({detail})"),
         DataFusionError::ParquetError(error) => describe_parquet(&error.to_string()),
-        DataFusionError::ArrowError(error, _) => match error.as_ref() {
-            ArrowError::ParquetError(detail) => describe_parquet(detail),
-            other => other.to_string(),
-        },
+        DataFusionError::ArrowError(error, _) => describe_arrow(error),
         DataFusionError::Plan(message) if message.starts_with("there is no table spark_") && message.ends_with('.') => {
             format!("{message} Spark's tables come from its event logs: give --source spark=LOCATION")
         }
@@ -140,6 +146,18 @@ fn describe(error: &DataFusionError) -> String {
         }
         DataFusionError::NotImplemented(message) => format!("not supported: {message}"),
         other => other.message().into_owned(),
+    }
+}
+
+pub fn describe_arrow(error: &ArrowError) -> String {
+    match error {
+        ArrowError::ParquetError(detail) => describe_parquet(detail),
+        // Only the writer of spills wraps the engine's error so.
+        ArrowError::IoError(detail, _) if detail.starts_with("IO error: ") => {
+            let cause = detail.trim_start_matches("IO error: ");
+            format!("the query can't spill to the temporary folder ({cause}). Free space there, or set TMPDIR")
+        }
+        other => other.to_string(),
     }
 }
 

@@ -1,12 +1,14 @@
 //! A DataFusion session with capsql's functions, library and tables.
 
 mod as_of;
-mod dates;
+mod casts;
+pub mod context;
 mod memory;
 mod progress;
 mod script;
 mod short_times;
 mod times;
+mod watchdog;
 mod work;
 
 use std::sync::Arc;
@@ -14,31 +16,27 @@ use std::sync::Arc;
 use capsql_udfs::internal::{
     Definition, Entry, Library, ParameterType, ValueType, expand_materialized, register_defined,
 };
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream};
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::DFParserBuilder;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 pub use self::script::{Lexeme, is_complete, is_word_character, lex, split};
+pub use self::watchdog::watch_memory;
 pub use self::work::{Engine, STACK_BYTES, Work, watch_for_interrupts};
 use crate::error::{At, Error, Result, fail, failure};
-use crate::library;
 use crate::settings::Settings;
 use crate::sources::{self, Sources};
-
-/// The rest of `--memory-limit` is for what the engine does not count: readers, writers and the program itself.
-const POOL_SHARE_OF_LIMIT: f64 = 0.6;
+use crate::{cluster, library};
 
 pub struct Session {
     pub context: SessionContext,
     pub library: Arc<Library>,
     pub settings: Settings,
     /// It owns the temporary files that the tables read.
-    #[allow(dead_code)]
-    pub sources: Sources,
+    _sources: Sources,
     /// The statements that made or dropped a view or function, for a reload to run again.
     definitions: Vec<String>,
 }
@@ -48,37 +46,17 @@ pub type Planned = Option<LogicalPlan>;
 
 impl Session {
     pub async fn open(settings: Settings, work: &Work) -> Result<Self> {
-        let mut config = SessionConfig::new().with_target_partitions(settings.threads).with_information_schema(true);
-        let options = config.options_mut();
-        options.execution.time_zone = Some(settings.zone.clone());
-        // So that `SELECT * FROM load_profile()` comes in the function's order.
-        options.sql_parser.enable_subquery_sort_elimination = false;
-        let mut runtime = RuntimeEnvBuilder::new().with_object_list_cache_limit(0);
-        if let Some(limit_bytes) = settings.memory_limit_bytes {
-            let pool_bytes = (limit_bytes as f64 * POOL_SHARE_OF_LIMIT) as usize;
-            let reserved = &mut options.execution.sort_spill_reservation_bytes;
-            *reserved = (*reserved).min(pool_bytes / 8 / settings.threads);
-            runtime = runtime.with_memory_pool(Arc::new(memory::Pool::new(pool_bytes)));
-        }
-        let state = SessionStateBuilder::new()
-            .with_config(config)
-            .with_runtime_env(runtime.build_arc()?)
-            .with_default_features()
-            .with_type_planner(Arc::new(times::Instants { zone: settings.zone.clone() }))
-            .build();
-        let mut context = SessionContext::new_with_state(state);
+        let library = library::load(&settings)?;
+        let mut context = context::new(&settings.zone, settings.threads, settings.memory_limit_bytes, &library)?;
         if let Some(instant) = settings.as_of {
             context.register_function_rewrite(Arc::new(as_of::FixedClock(instant)))?;
         }
-        context.add_analyzer_rule(Arc::new(short_times::ShortTimes));
-        context.add_analyzer_rule(Arc::new(dates::LocalDates));
-        times::correct_functions(&context, &settings.zone);
-        let library = library::load(&settings)?;
-        capsql_udfs::register_with(&context, Arc::clone(&library))?;
-        register_defined(&context, &library);
+        if let Some(scheduler) = &settings.cluster {
+            cluster::join(&context, scheduler, &library).await?;
+        }
         library::check_default_args(&library, &settings, &work.statement)?;
         let sources = sources::register(&context, &library, &settings, work).await?;
-        Ok(Self { context, library, settings, sources, definitions: Vec::new() })
+        Ok(Self { context, library, settings, _sources: sources, definitions: Vec::new() })
     }
 
     /// A new session on the files as they are now, with the tables, views and functions made in this one.

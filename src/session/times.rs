@@ -41,8 +41,8 @@ impl TypePlanner for Instants {
 
 pub fn correct_functions(context: &SessionContext, zone: &str) {
     let state = context.state();
-    for name in ["from_unixtime", "to_char", "to_timestamp", "to_unixtime"] {
-        if let Some(inner) = state.scalar_functions().get(name) {
+    for (name, inner) in state.scalar_functions() {
+        if ["from_unixtime", "to_char", "to_unixtime"].contains(&name.as_str()) || name.starts_with("to_timestamp") {
             context.register_udf(ScalarUDF::new_from_impl(Corrected { inner: Arc::clone(inner), zone: zone.into() }));
         }
     }
@@ -96,6 +96,12 @@ impl ScalarUDFImpl for Corrected {
             // A duration's pattern is the name of a style.
             ("to_char", [value, DataType::Utf8]) if !matches!(value, DataType::Duration(_)) => {
                 call.args[1] = strftime_patterns(&call.args[1])?;
+            }
+            // From a column of texts it gives the right instants, but drops their zone.
+            (name, [text, ..]) if name.starts_with("to_timestamp") && text.is_string() => {
+                let promised = call.return_type().clone();
+                let instants = self.inner.inner().invoke_with_args(call)?;
+                return instants.cast_to(&DataType::Int64, None)?.cast_to(&promised, None);
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use capsql_udfs::internal::Statement;
 use futures::FutureExt;
@@ -18,7 +18,7 @@ pub const STACK_BYTES: usize = 256 << 20;
 
 static RUNNING: Mutex<Option<Work>> = Mutex::new(None);
 
-fn running() -> MutexGuard<'static, Option<Work>> {
+pub(super) fn running() -> MutexGuard<'static, Option<Work>> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -30,10 +30,7 @@ pub fn watch_for_interrupts() {
         while runtime.block_on(tokio::signal::ctrl_c()).is_ok() {
             let is_spared = |work: &&Work| work.check().is_ok() || work.must_finish.load(Ordering::Relaxed);
             match running().as_ref().filter(is_spared) {
-                Some(work) => {
-                    work.statement.cancel();
-                    work.woken.notify_one();
-                }
+                Some(work) => work.stop(Error::Interrupted),
                 None => std::process::exit(2),
             }
         }
@@ -44,6 +41,7 @@ pub fn watch_for_interrupts() {
 pub struct Work {
     pub statement: Statement,
     woken: Arc<Notify>,
+    stopped_by: Arc<OnceLock<Error>>,
     progress: Progress,
     must_finish: Arc<AtomicBool>,
 }
@@ -54,6 +52,7 @@ impl Work {
         Self {
             statement: Statement::default(),
             woken: Arc::default(),
+            stopped_by: Arc::default(),
             progress: Progress::default(),
             must_finish: Arc::default(),
         }
@@ -61,7 +60,16 @@ impl Work {
 
     /// For loops that the runtime can't interrupt.
     pub fn check(&self) -> Result<()> {
-        if self.statement.cancelled().load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        match self.statement.cancelled().load(Ordering::Relaxed) {
+            true => Err(self.stopped_by.get().cloned().unwrap_or(Error::Interrupted)),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn stop(&self, cause: Error) {
+        self.stopped_by.get_or_init(|| cause);
+        self.statement.cancel();
+        self.woken.notify_one();
     }
 
     /// While this is set, a second Ctrl-C does not end the process.
@@ -123,6 +131,7 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
+        crate::cluster::leave();
         // Work that was interrupted must not hold up the exit.
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();

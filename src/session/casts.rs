@@ -1,5 +1,6 @@
-//! Makes a date that meets a time mean midnight in the session's zone.
+//! Corrects the casts that the engine gets wrong.
 
+use capsql_udfs::internal::opaque;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
@@ -8,29 +9,30 @@ use datafusion::error::Result;
 use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, cast};
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast, cast};
 use datafusion::optimizer::AnalyzerRule;
 
-/// The engine casts both to a time without a zone, for which it reads the instant's clock in UTC.
 #[derive(Debug)]
-pub struct LocalDates;
+pub struct CorrectCasts;
 
-impl AnalyzerRule for LocalDates {
+impl AnalyzerRule for CorrectCasts {
     fn name(&self) -> &str {
-        "local_dates"
+        "correct_casts"
     }
 
     fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
         let zone = options.execution.time_zone.as_deref().unwrap_or("UTC");
+        let correct =
+            |part: &Expr, schema: &DFSchema| by_local_clock(part, schema, zone).or_else(|| unordered(part, schema));
         let corrected = plan.transform_up_with_subqueries(|plan| {
             let (names, schema) = (NamePreserver::new(&plan), merge_schema(&plan.inputs()));
             plan.map_expressions(|expr| {
-                if !expr.exists(|part| Ok(by_local_clock(part, &schema, zone).is_some()))? {
+                if !expr.exists(|part| Ok(correct(part, &schema).is_some()))? {
                     return Ok(Transformed::no(expr));
                 }
                 let name = names.save(&expr);
                 let corrected = expr.transform_up(|part| {
-                    Ok(by_local_clock(&part, &schema, zone).map_or_else(|| Transformed::no(part), Transformed::yes))
+                    Ok(correct(&part, &schema).map_or_else(|| Transformed::no(part), Transformed::yes))
                 })?;
                 Ok(corrected.update_data(|expr| name.restore(expr)))
             })
@@ -39,10 +41,23 @@ impl AnalyzerRule for LocalDates {
     }
 }
 
+/// Where a date meets an instant, both become times without a zone. The engine would read the instant's clock in UTC.
 fn by_local_clock(expr: &Expr, schema: &DFSchema, zone: &str) -> Option<Expr> {
     let Expr::Cast(Cast { expr: value, field }) = expr else { return None };
     let DataType::Timestamp(_, None) = field.data_type() else { return None };
     let DataType::Timestamp(unit, Some(_)) = value.get_type(schema).ok()? else { return None };
     let clock = to_local_time().call(vec![cast((**value).clone(), DataType::Timestamp(unit, Some(zone.into())))]);
     Some(Expr::Cast(Cast { expr: Box::new(clock), field: field.clone() }))
+}
+
+/// The engine takes these casts to keep order. It would skip files by their least and greatest value, and skip sorts.
+fn unordered(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
+    let (Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field })) = expr else {
+        return None;
+    };
+    let loses_order = match (value.get_type(schema).ok()?, field.data_type()) {
+        (DataType::Timestamp(..), DataType::Time32(_) | DataType::Time64(_)) => true,
+        (from, to) => from.is_numeric() && *to == DataType::Boolean,
+    };
+    loses_order.then(|| opaque(expr.clone()))
 }
