@@ -4,6 +4,7 @@
 mod bench;
 mod check;
 mod cli;
+mod cluster;
 mod error;
 mod library;
 mod output;

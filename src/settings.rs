@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 use encoding_rs::Encoding;
 
+use crate::cluster::Address;
 use crate::output::Format;
 
 #[derive(Debug, Clone)]
@@ -25,6 +26,8 @@ pub struct Settings {
     pub raw: bool,
     pub memory_limit_bytes: Option<usize>,
     pub threads: usize,
+    /// The scheduler.
+    pub cluster: Option<Address>,
     /// From `--arg`: the query must take each.
     pub args: Vec<(String, String)>,
     /// From `[args]`: each goes to the queries that take it.

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use super::flags::Flags;
-use crate::{bench, check, serve};
+use crate::{bench, check, cluster, serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -97,6 +97,13 @@ pub enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Run a node of a Ballista cluster, which has no authentication
+    Cluster {
+        #[command(flatten)]
+        node: cluster::Node,
+        #[command(flatten)]
+        flags: Flags,
+    },
     /// Start a project in this folder: capsql.toml, and an example query, test, check and report
     Init {
         #[command(flatten)]
@@ -136,6 +143,7 @@ impl CommandLine {
                 | Command::Serve { flags, .. }
                 | Command::Bench { flags, .. }
                 | Command::Collect { flags, .. }
+                | Command::Cluster { flags, .. }
                 | Command::Init { flags }
                 | Command::Test { flags, .. }
                 | Command::Reference { flags }

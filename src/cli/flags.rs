@@ -73,6 +73,9 @@ pub struct Flags {
     /// [default: the number of cores]
     #[arg(long, value_name = "N", help_heading = "Resources")]
     pub threads: Option<usize>,
+    /// The scheduler of a cluster that is to read the Parquet files in buckets, such as df://127.0.0.1:50050
+    #[arg(long, value_name = "URL", help_heading = "Resources")]
+    pub cluster: Option<String>,
 }
 
 impl Flags {
@@ -99,6 +102,7 @@ impl Flags {
             output: self.output.or(base.output),
             memory_limit: self.memory_limit.or(base.memory_limit),
             threads: self.threads.or(base.threads),
+            cluster: self.cluster.or(base.cluster),
         }
     }
 }

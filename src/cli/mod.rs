@@ -21,8 +21,8 @@ use crate::error::{At, Error, Result, fail};
 use crate::output::{Format, Printer, report, write_whole};
 use crate::project::{init, test_files};
 use crate::repl::{self, Shell};
-use crate::session::{Engine, STACK_BYTES, Session, watch_for_interrupts};
-use crate::{bench, check, library, serve, sources};
+use crate::session::{Engine, STACK_BYTES, Session, watch_for_interrupts, watch_memory};
+use crate::{bench, check, cluster, library, serve, sources};
 
 const FOUND_ERROR: u8 = 1;
 const FAILED: u8 = 2;
@@ -73,6 +73,11 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
     {
         fail!("--arg goes with `run NAME`, `check` or `report`. In SQL, write name => value");
     }
+    // These must outlive a query, or have engines of their own running.
+    let is_lasting = matches!(command, Some(Command::Serve { .. } | Command::Cluster { .. } | Command::Bench { .. }));
+    if let Some(limit_bytes) = settings.memory_limit_bytes.filter(|_| !is_lasting) {
+        watch_memory(limit_bytes);
+    }
     let done = match command {
         Some(Command::Check { names, options, .. }) => {
             return check::run(settings, &names, options.over(check_options));
@@ -95,6 +100,7 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
             )?;
             printer.finish()
         }
+        Some(Command::Cluster { node, .. }) => cluster::run(&settings, node),
         Some(Command::Init { .. }) => init(&settings),
         Some(Command::Test { paths, .. }) => test(paths, &flags),
         Some(Command::Reference { .. }) => {

@@ -60,6 +60,7 @@ struct File {
     #[serde(alias = "memory-limit")]
     memory_limit: Option<Value>,
     threads: Option<usize>,
+    cluster: Option<String>,
     #[serde(default)]
     check: check::Options,
     #[serde(default)]
@@ -152,6 +153,7 @@ impl Project {
             raw: file.raw,
             memory_limit: file.memory_limit.map(as_text),
             threads: file.threads,
+            cluster: file.cluster,
             ..Flags::default()
         };
         let args = file.args.into_iter().map(|(key, value)| (key.to_lowercase(), as_text(value))).collect();

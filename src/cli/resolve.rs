@@ -13,6 +13,7 @@ use encoding_rs::Encoding;
 
 use super::flags::Flags;
 use super::project::{InputEntry, Project};
+use crate::cluster::Address;
 use crate::error::{At, Result, fail, failure};
 use crate::output::{Format, refuse_to_replace_an_input, warn};
 use crate::settings::{Input, Reading, Settings};
@@ -69,6 +70,7 @@ pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
         raw: flags.raw,
         memory_limit_bytes: flags.memory_limit.as_deref().map(memory_bytes).transpose()?,
         threads,
+        cluster: flags.cluster.as_deref().map(Address::of_url).transpose().at("--cluster")?,
         args: flags.arg.iter().map(|text| key_and_value(text)).collect::<Result<_>>()?,
         default_args: project.args,
     };

@@ -8,6 +8,7 @@ mod bench;
 mod browser;
 mod check;
 mod cli;
+mod cluster;
 mod docs;
 mod embedding;
 mod forms;
