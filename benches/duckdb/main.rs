@@ -100,21 +100,15 @@ fn profile(folder: &Path) -> Result<()> {
     generate(folder)?;
     for (shape, query) in SHAPES {
         save_tasks(folder, query);
-        let scan = "SELECT max(project), max(end_time - start_time), sum(cpu_seconds) FROM";
-        let ours = best_of(3, || capsql(folder, &[&AS_TABLE[..], &["-c", &format!("{scan} tasks")]].concat()));
-        compare(
-            &format!("{shape}, a bare scan"),
-            &ours,
-            &best_of(3, || duckdb_query(folder, &format!("{scan} 'tasks.parquet'"))),
-        );
+        let scan = "SELECT count(DISTINCT project), min(start_time), max(end_time), sum(cpu_seconds) FROM";
+        let scanned = best_of(3, || capsql(folder, &[&AS_TABLE[..], &["-c", &format!("{scan} tasks")]].concat()));
+        let theirs = best_of(3, || duckdb_query(folder, &format!("{scan} 'tasks.parquet'")));
+        compare(&format!("{shape}, a bare scan"), &scanned, &theirs);
         for (name, columns, peaks, times) in [("averages", "core_hours", false, 3), ("peaks", PEAKS, true, 1)] {
             let rival = baseline(name)?;
             let theirs = best_of(times, || duckdb_query(folder, &rival));
-            compare(
-                &format!("{shape}, {name}"),
-                &best_of(3, || load_profile(folder, &AS_TABLE, columns, peaks)),
-                &theirs,
-            );
+            let ours = best_of(3, || load_profile(folder, &AS_TABLE, columns, peaks));
+            compare(&format!("{shape}, {name}, {:.1} x the scan", ours.seconds / scanned.seconds), &ours, &theirs);
             assert_agreement(folder, columns);
             if shape == SHAPES[0].0 {
                 let cleaned = best_of(3, || load_profile(folder, &["--source", "tasks=tasks.parquet"], columns, peaks));
@@ -127,38 +121,59 @@ fn profile(folder: &Path) -> Result<()> {
 
 fn years(folder: &Path) -> Result<()> {
     generate(folder)?;
-    let limited = |table: &str| load_profile(folder, &["--memory-limit", "2G", "--table", table], PEAKS, true);
-    let quarter = best_of(3, || limited("tasks=made.parquet"));
-    quarter.show("baseline, 20 million tasks over 90 days", &quarter);
     std::fs::create_dir(folder.join("quarters"))?;
     for nth in 0..10 {
         let later = |column: &str| format!("to_timestamp(epoch({column}) + {nth} * 90 * 86400) AS {column}");
-        let moved =
-            format!("SELECT project, cpu_seconds, {}, {} FROM 'made.parquet'", later("start_time"), later("end_time"));
-        duckdb(folder, &[&format!("COPY ({moved}) TO 'quarters/{nth}.parquet'")]);
+        let moved = format!("'q{nth}' || task_id AS task_id, {}, {}", later("start_time"), later("end_time"));
+        duckdb(
+            folder,
+            &[&format!("COPY (SELECT * REPLACE ({moved}) FROM 'made.parquet') TO 'quarters/{nth}.parquet'")],
+        );
     }
-    limited("tasks=quarters").show("200 million over 900 days", &quarter);
+    for flag in ["--table", "--source"] {
+        let limited = |files: &str| {
+            let run = load_profile(
+                folder,
+                &["--memory-limit", "2G", flag, &format!("tasks={files}")],
+                "tasks_started, peak_cores",
+                true,
+            );
+            (run, duckdb(folder, &["SELECT sum(tasks_started) FROM 'ours.parquet'"]).number(0, 0))
+        };
+        let quarter = best_of(3, || limited("quarters/0.parquet").0);
+        quarter.show(&format!("{flag}, baseline, 20 million tasks over 90 days"), &quarter);
+        let years = best_of(2, || {
+            let (run, tasks) = limited("quarters");
+            assert_eq!(tasks, 200e6);
+            run
+        });
+        years.show(&format!("{flag}, 200 million over 900 days"), &quarter);
+    }
     Ok(())
 }
 
+/// Two exports of TASKS_HISTORY that overlap by two days. Its times have no zone.
 fn sizing(folder: &Path) -> Result<()> {
     generate(folder)?;
-    // Two exports of TASKS_HISTORY that overlap by two days.
-    let export = "SELECT task_id AS inst_id, 'task' AS task_name, project AS task_catalog, 'Terminated' AS status,
-        CAST(start_time AS TIMESTAMP) AS start_time, CAST(end_time AS TIMESTAMP) AS end_time, 100 * cpu_seconds AS cost_cpu
+    let export = "SELECT strftime(start_time, '%Y%m%d%H%M%S') || '000g' || task_id AS inst_id, 'console_query_task' AS task_name,
+          project AS task_catalog, 'Terminated' AS status, CAST(start_time AS TIMESTAMP) AS start_time,
+          CAST(end_time AS TIMESTAMP) AS end_time, round(100 * cpu_seconds) AS cost_cpu, round(8192 * cpu_seconds) AS cost_mem
         FROM 'made.parquet' WHERE end_time";
-    std::fs::create_dir(folder.join("exports"))?;
-    for (name, days) in [("first", "< '2026-02-16'"), ("second", "BETWEEN '2026-02-14' AND '2026-03-31 23:59:59'")] {
-        duckdb(folder, &[&format!("COPY ({export} {days}) TO 'exports/{name}.parquet'")]);
+    for form in ["parquet", "csv"] {
+        std::fs::create_dir(folder.join(form))?;
+        for (name, days) in [("first", "< '2026-02-16'"), ("second", "BETWEEN '2026-02-14' AND '2026-03-31 23:59:59'")]
+        {
+            duckdb(folder, &[&format!("COPY ({export} {days}) TO '{form}/{name}.{form}'")]);
+        }
+        let rival = include_str!("sizing.sql").replace("EXPORTS", &format!("{form}/*.{form}"));
+        let theirs = best_of(2, || duckdb_query(folder, &rival));
+        let sql = "SELECT days, daily_core_hours, share_in_window, rule_cu, memory_cu FROM cu_sizing()";
+        let ours = best_of(2, || capsql(folder, &["--source", &format!("maxcompute={form}"), "-c", sql]));
+        let answer = duckdb(folder, &["FROM 'theirs.parquet'"]);
+        let agrees = |column: usize| (ours.number(0, column) / answer.number(0, column) - 1.0).abs() < 1e-9;
+        assert!((0..5).all(agrees), "capsql gives {}, and DuckDB {}", ours.stdout, answer.stdout);
+        compare(&format!("cu_sizing, {form}"), &ours, &theirs);
     }
-    let rival = "SELECT sum(cost_cpu) / 360000 / count(DISTINCT CAST(end_time AS DATE)) FROM (
-        SELECT max(end_time) AS end_time, arg_max(cost_cpu, end_time) AS cost_cpu FROM 'exports/*.parquet' GROUP BY inst_id, task_name)";
-    let theirs = best_of(2, || duckdb_query(folder, rival));
-    let sql = "SELECT daily_core_hours FROM cu_sizing()";
-    let ours = best_of(2, || capsql(folder, &["--source", "maxcompute=exports", "-c", sql]));
-    let ratio = ours.number(0, 0) / duckdb(folder, &["FROM 'theirs.parquet'"]).number(0, 0);
-    assert!((ratio - 1.0).abs() < 1e-9, "the daily work differs by the factor {ratio}");
-    compare("cu_sizing", &ours, &theirs);
     Ok(())
 }
 
