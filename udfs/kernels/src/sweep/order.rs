@@ -36,7 +36,9 @@ impl Order {
     /// Where no further task should start or end, in any partition, unless it is twice as long as any so far.
     pub fn quiet_times(&self) -> impl Iterator<Item = Range<i64>> {
         let known = if self.stretches.len() > MOST_STRETCHES { &[][..] } else { &self.stretches };
-        let inner = |stretch: &Range<i64>| stretch.start + SLACK_US..stretch.end - SLACK_US - 2 * self.longest_task_us;
+        // At its start too, as files that are cut by their tasks' starts overlap in their ends.
+        let margin_us = SLACK_US + 2 * self.longest_task_us;
+        let inner = move |stretch: &Range<i64>| stretch.start + margin_us..stretch.end - margin_us;
         known.iter().map(inner).filter(|times| !times.is_empty())
     }
 }
