@@ -1,6 +1,7 @@
 //! Corrects the casts that the engine gets wrong.
 
 use capsql_udfs::internal::opaque;
+use chrono::NaiveDateTime;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
@@ -9,9 +10,10 @@ use datafusion::error::Result;
 use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast, cast};
+use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast, cast, lit};
 use datafusion::optimizer::AnalyzerRule;
 
+/// It runs after the engine has added its own casts, so it covers those too.
 #[derive(Debug)]
 pub struct CorrectCasts;
 
@@ -22,8 +24,9 @@ impl AnalyzerRule for CorrectCasts {
 
     fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
         let zone = options.execution.time_zone.as_deref().unwrap_or("UTC");
-        let correct =
-            |part: &Expr, schema: &DFSchema| by_local_clock(part, schema, zone).or_else(|| unordered(part, schema));
+        let correct = |part: &Expr, schema: &DFSchema| {
+            with_seconds(part).or_else(|| by_local_clock(part, schema, zone)).or_else(|| unordered(part, schema))
+        };
         let corrected = plan.transform_up_with_subqueries(|plan| {
             let (names, schema) = (NamePreserver::new(&plan), merge_schema(&plan.inputs()));
             plan.map_expressions(|expr| {
@@ -39,6 +42,17 @@ impl AnalyzerRule for CorrectCasts {
         });
         Ok(corrected?.data)
     }
+}
+
+/// SQL may spell a time without its seconds, as files and arguments may.
+fn with_seconds(expr: &Expr) -> Option<Expr> {
+    let (Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field })) = expr else {
+        return None;
+    };
+    let is_instant = matches!(field.data_type(), DataType::Timestamp(..));
+    let text = value.as_literal().filter(|_| is_instant)?.try_as_str()??;
+    let time = NaiveDateTime::parse_from_str(&text.replace('T', " "), "%Y-%m-%d %H:%M").ok()?;
+    Some(Expr::Cast(Cast { expr: Box::new(lit(time.to_string())), field: field.clone() }))
 }
 
 /// Where a date meets an instant, both become times without a zone. The engine would read the instant's clock in UTC.

@@ -8,7 +8,7 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 
-use super::{casts, memory, short_times, times};
+use super::{casts, memory, times};
 use crate::error::Result;
 use crate::sources::ID_HASH;
 
@@ -46,7 +46,6 @@ pub fn new(zone: &str, threads: usize, limit_bytes: Option<usize>, library: &Arc
         .with_type_planner(Arc::new(times::Instants { zone: zone.to_owned() }))
         .build();
     let context = SessionContext::new_with_state(state);
-    context.add_analyzer_rule(Arc::new(short_times::ShortTimes));
     context.add_analyzer_rule(Arc::new(casts::CorrectCasts));
     times::correct_functions(&context, zone);
     context.register_udf(ID_HASH.clone());

@@ -6,7 +6,6 @@ pub mod context;
 mod memory;
 mod progress;
 mod script;
-mod short_times;
 mod times;
 mod watchdog;
 mod work;

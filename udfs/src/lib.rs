@@ -4,6 +4,7 @@
 //! arguments, such as `cu_sizing` and `load_profile`.
 
 mod guards;
+mod rebuild;
 mod scalar;
 mod standard;
 mod statement;
@@ -31,8 +32,8 @@ pub fn register_all(session: &SessionContext) -> Result<Warnings> {
 
 #[doc(hidden)]
 pub fn register_with(session: &SessionContext, library: Arc<Library>) -> Result<Warnings> {
-    let state = totals::with_filters_above_totals(session.state());
-    *session.state_ref().write() = state.clone();
+    totals::keep_filters_above(session);
+    let state = session.state();
     for function in scalar::all(state.config_options()) {
         session.register_udf(function);
     }
@@ -47,7 +48,8 @@ pub fn register_with(session: &SessionContext, library: Arc<Library>) -> Result<
 /// What the `capsql` application shares with this crate. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::scalar::{conversion, converted_value, opaque, register_defined, scalar_help};
+    pub use crate::rebuild::rebuild;
+    pub use crate::scalar::{conversion, converted_value, is_true, opaque, register_defined, scalar_help};
     pub use crate::standard::{STANDARD_TABLES, standard_columns};
     pub use crate::statement::Statement;
     pub use crate::suggest::did_you_mean;

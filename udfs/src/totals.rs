@@ -7,20 +7,22 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
-use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::prelude::SessionContext;
+
+use crate::rebuild::rebuild;
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
 const ENGINES_RULE: &str = "push_down_filter";
 
-pub fn with_filters_above_totals(state: SessionState) -> SessionState {
+pub fn keep_filters_above(session: &SessionContext) {
     let wrapped = |rule: &Rule| {
         if rule.name() == ENGINES_RULE { Arc::new(AboveTotals(Arc::clone(rule))) } else { Arc::clone(rule) }
     };
-    let (rules, id) = (state.optimizers().iter().map(wrapped).collect(), state.session_id().to_owned());
-    SessionStateBuilder::new_from_existing(state).with_session_id(id).with_optimizer_rules(rules).build()
+    let rules = session.state().optimizers().iter().map(wrapped).collect();
+    rebuild(session, |state| state.with_optimizer_rules(rules));
 }
 
 #[derive(Debug)]

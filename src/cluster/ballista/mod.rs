@@ -12,8 +12,7 @@ mod task;
 
 use std::sync::Arc;
 
-use capsql_udfs::internal::Library;
-use datafusion::execution::SessionStateBuilder;
+use capsql_udfs::internal::{Library, rebuild};
 use datafusion::prelude::SessionContext;
 
 pub use self::job::leave;
@@ -32,8 +31,6 @@ pub async fn join(context: &SessionContext, address: &Address, library: &Arc<Lib
     let (sweeps, engines) = state.physical_optimizers().split_at(1);
     let split = Split::new(scheduler, executors, Arc::clone(library), engines.to_vec());
     let rules = [sweeps, &[Arc::new(split) as _], engines].concat();
-    let id = state.session_id().to_owned();
-    *context.state_ref().write() =
-        SessionStateBuilder::new_from_existing(state).with_session_id(id).with_physical_optimizer_rules(rules).build();
+    rebuild(context, |state| state.with_physical_optimizer_rules(rules));
     Ok(())
 }

@@ -22,7 +22,7 @@ use datafusion::logical_expr::ScalarUDF;
 pub use self::barriers::{opaque, pinned};
 use self::binding::{Call, Function, Purity, Takes};
 pub use self::defined::register_defined;
-pub use self::notices::is_guard;
+pub use self::notices::{is_guard, is_true};
 pub use self::time::{conversion, converted_value};
 use crate::values::session_zone;
 

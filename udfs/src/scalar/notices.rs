@@ -61,13 +61,16 @@ pub fn is_guard(expression: &Expr) -> bool {
     matches!(expression, Expr::ScalarFunction(call) if FUNCTIONS.iter().any(|guard| guard.name() == call.name()))
 }
 
-/// Where the condition is true, as opposed to false or NULL.
-fn holds(call: &Call) -> Result<BooleanBuffer> {
-    let condition = call.booleans(0)?;
-    Ok(match condition.nulls() {
+/// Where the condition is true, as opposed to false or NULL. The engine's `IS TRUE` takes the rows one by one.
+pub fn is_true(condition: &BooleanArray) -> BooleanBuffer {
+    match condition.nulls() {
         Some(known) => condition.values() & known.inner(),
         None => condition.values().clone(),
-    })
+    }
+}
+
+fn holds(call: &Call) -> Result<BooleanBuffer> {
+    Ok(is_true(&call.booleans(0)?))
 }
 
 fn count(call: &Call) -> Result<BooleanBuffer> {

@@ -16,7 +16,6 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::plan_err;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
-use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -25,18 +24,16 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::prelude::SessionContext;
 
 pub use self::operator::{SweepCall, SweepExec};
+use crate::rebuild::rebuild;
 
 const NAME: &str = "_load_profile";
 const PRIVATE: &str = "_load_profile is private: call load_profile";
 
 pub fn register(session: &SessionContext) {
     session.register_udaf(AggregateUDF::new_from_impl(LoadProfile(Signature::any(8, Volatility::Immutable))));
-    let state = session.state();
     // First, so that the engine's rules partition the operator's input and sort its output.
-    let rules = [&[Arc::new(RunSweeps) as _], state.physical_optimizers()].concat();
-    let id = state.session_id().to_owned();
-    *session.state_ref().write() =
-        SessionStateBuilder::new_from_existing(state).with_session_id(id).with_physical_optimizer_rules(rules).build();
+    let rules = [&[Arc::new(RunSweeps) as _], session.state().physical_optimizers()].concat();
+    rebuild(session, |state| state.with_physical_optimizer_rules(rules));
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
