@@ -1,10 +1,9 @@
 //! The operator: every partition is swept at once, and then the groups are finished a few at a time.
 
+use std::collections::VecDeque;
 use std::fmt;
-use std::iter::Peekable;
 use std::ops::Range;
 use std::sync::Arc;
-use std::vec::IntoIter;
 
 use capsql_kernels::buckets::{Buckets, Step};
 use capsql_kernels::sweep::{Group, Settings};
@@ -13,9 +12,9 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{ScalarValue, exec_datafusion_err, exec_err};
+use datafusion::common::{ScalarValue, exec_err};
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
@@ -29,7 +28,7 @@ use futures::future::try_join_all;
 use futures::{TryFutureExt, stream};
 
 use super::keys::Keys;
-use super::partition::{Columns, Partition, Pass, SpillReader, refused};
+use super::partition::{Partition, SpillReader, refused};
 use super::{rows, zone_of};
 use crate::statement::without_counts;
 
@@ -58,6 +57,20 @@ pub struct SweepCall {
 
 /// Where the step, since, until and peaks follow a task's four columns.
 const FIRST_SETTING: usize = 4;
+
+impl SweepCall {
+    /// The start, the end, the CPU and the memory.
+    pub(super) fn task_columns(&self) -> &[Arc<dyn PhysicalExpr>] {
+        &self.arguments[..FIRST_SETTING]
+    }
+}
+
+/// A reading of the input. If the first settles a bucket too soon, a second follows, which only spills.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    First { may_settle: bool },
+    Second,
+}
 
 impl SweepExec {
     pub fn new(input: Arc<dyn ExecutionPlan>, call: SweepCall, schema: SchemaRef) -> Self {
@@ -95,30 +108,36 @@ impl SweepExec {
     }
 
     async fn sweep(self, inputs: Range<usize>, context: Arc<TaskContext>) -> Result<Swept> {
-        let is_rereadable =
-            !self.call.is_spread && !self.input.exists(|node| Ok(!REREADABLE.contains(&node.name())))?;
-        let pass = if is_rereadable { Pass::First } else { Pass::Only };
-        if let Some(swept) = self.pass(pass, inputs.clone(), &context).await? {
+        let zone = Arc::clone(zone_of(&self.call.task_columns()[0].data_type(&self.input.schema())?)?);
+        let settings = Arc::new(self.read_settings(&zone)?);
+        let may_settle = settings.peaks()
+            && !matches!(context.memory_pool().memory_limit(), MemoryLimit::Infinite)
+            && !self.call.is_spread
+            && !self.input.exists(|node| Ok(!REREADABLE.contains(&node.name())))?;
+        let swept = self.pass(Pass::First { may_settle }, inputs.clone(), &zone, &settings, &context).await?;
+        if !may_settle || !swept.groups.iter().any(Group::was_settled_too_soon) {
             return Ok(swept);
         }
+        drop(swept);
         let again = Self { input: reset_plan_states(Arc::clone(&self.input))?, ..self };
-        again
-            .pass(Pass::Second, inputs, &context)
-            .await?
-            .ok_or_else(|| exec_datafusion_err!("load_profile: its second pass settled a bucket"))
+        again.pass(Pass::Second, inputs, &zone, &settings, &context).await
     }
 
-    /// None if it settled a bucket too soon.
-    async fn pass(&self, pass: Pass, inputs: Range<usize>, context: &Arc<TaskContext>) -> Result<Option<Swept>> {
-        let columns = Columns { by: self.call.by.clone(), task: self.call.arguments[..FIRST_SETTING].to_vec() };
-        let zone = Arc::clone(zone_of(&columns.task[0].data_type(&self.input.schema())?)?);
-        let (settings, schema) = (Arc::new(self.read_settings(&zone)?), self.schema());
-        let key_schema = Arc::new(Schema::new(schema.fields()[..columns.by.len()].to_vec()));
+    async fn pass(
+        &self,
+        pass: Pass,
+        inputs: Range<usize>,
+        zone: &Arc<str>,
+        settings: &Arc<Settings>,
+        context: &Arc<TaskContext>,
+    ) -> Result<Swept> {
+        let schema = self.schema();
+        let key_schema = Arc::new(Schema::new(schema.fields()[..self.call.by.len()].to_vec()));
         let mut reading = Vec::new();
         for number in inputs {
             let input = self.input.execute(number, Arc::clone(context))?;
-            let partition = Partition::new(Keys::new(&key_schema)?, pass, context);
-            let read = partition.read(input, columns.clone(), Arc::clone(&settings), Arc::clone(context));
+            let partition = Partition::new(Keys::new(&key_schema)?, pass == Pass::First { may_settle: true }, context);
+            let read = partition.read(input, self.call.clone(), Arc::clone(settings), Arc::clone(context));
             let read = async move { if pass == Pass::Second { without_counts(read).await } else { read.await } };
             let joined = SpawnedTask::spawn(read).join_unwind();
             reading.push(async { joined.await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))? });
@@ -131,7 +150,7 @@ impl SweepExec {
         let (mut keys, mut groups, mut spills) = (Keys::new(&key_schema)?, Vec::new(), Vec::new());
         for (number, mut partition) in partitions.into_iter().enumerate() {
             if is_short {
-                partition.make_room(&settings, context)?;
+                partition.make_room(settings, context)?;
             }
             memory.grow(partition.cell_memory.free() + partition.event_memory.free());
             let (cells, mut places) = (partition.sweep.into_groups(), Vec::new());
@@ -142,11 +161,8 @@ impl SweepExec {
             places.into_iter().zip(cells).for_each(|(place, cells)| groups[place].push(number, cells));
             spills.push(partition.spill.map(|spill| spill.reader));
         }
-        if is_short && groups.iter().any(Group::was_settled_too_soon) {
-            return Ok(None);
-        }
-        let (groups, keys) = (groups.into_iter().peekable(), keys.into_columns()?);
-        Ok(Some(Swept { schema, zone, settings, groups, keys, finished: 0, spills, memory }))
+        let (zone, settings, keys) = (Arc::clone(zone), Arc::clone(settings), keys.into_columns()?);
+        Ok(Swept { schema, zone, settings, groups: groups.into(), keys, finished: 0, spills, memory })
     }
 }
 
@@ -155,7 +171,7 @@ struct Swept {
     schema: SchemaRef,
     zone: Arc<str>,
     settings: Arc<Settings>,
-    groups: Peekable<IntoIter<Group>>,
+    groups: VecDeque<Group>,
     keys: Vec<ArrayRef>,
     finished: usize,
     spills: Vec<Option<SpillReader>>,
@@ -165,7 +181,9 @@ struct Swept {
 impl Swept {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let (mut groups, mut working_bytes) = (Vec::new(), 0);
-        while let Some(group) = self.groups.next_if(|_| working_bytes < BATCH_BYTES) {
+        while working_bytes < BATCH_BYTES
+            && let Some(group) = self.groups.pop_front()
+        {
             working_bytes += group.bytes_to_finish(&self.settings).map_err(refused)?;
             groups.push(group);
         }

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use capsql_kernels::Refusal;
-use capsql_kernels::sweep::{Settings, Sweep, Tasks};
+use capsql_kernels::sweep::{Order, Settings, Sweep, Tasks};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch};
 use datafusion::arrow::datatypes::{Float64Type, TimestampMicrosecondType};
 use datafusion::common::{exec_datafusion_err, exec_err};
@@ -17,36 +17,22 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use futures::TryStreamExt;
 
-use super::PRIVATE;
 use super::keys::Keys;
+use super::{PRIVATE, SweepCall};
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
+/// Events are settled while they are still in the processor's cache, and their memory is used again.
+const SETTLING_STEP_BYTES: usize = 2 << 20;
 
 pub fn refused(refusal: Refusal) -> DataFusionError {
     exec_datafusion_err!("load_profile: {refusal}")
 }
 
-/// What is read from each row.
-#[derive(Debug, Clone)]
-pub struct Columns {
-    pub by: Vec<Arc<dyn PhysicalExpr>>,
-    /// The start, the end, the CPU and the memory.
-    pub task: Vec<Arc<dyn PhysicalExpr>>,
-}
-
-/// What a partition does when its events outgrow the memory.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Pass {
-    /// It spills them.
-    Only,
-    /// It first settles the buckets that seem finished. If one was not, there is a second pass.
-    First,
-    /// It spills them, and its rows have been counted.
-    Second,
-}
-
 pub struct Partition {
-    pass: Pass,
+    /// None unless it may settle the buckets that seem finished, which it does once memory has been short.
+    order: Option<Order>,
+    /// What the events held when it last settled or spilled.
+    unsettled_bytes: usize,
     pub keys: Keys,
     pub sweep: Sweep,
     pub spill: Option<Spill>,
@@ -57,10 +43,11 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn new(keys: Keys, pass: Pass, context: &TaskContext) -> Self {
+    pub fn new(keys: Keys, may_settle: bool, context: &TaskContext) -> Self {
         let reserve = |consumer: MemoryConsumer| consumer.register(context.memory_pool());
         Self {
-            pass,
+            order: may_settle.then(Order::default),
+            unsettled_bytes: 0,
             keys,
             sweep: Sweep::default(),
             spill: None,
@@ -73,14 +60,17 @@ impl Partition {
     pub async fn read(
         mut self,
         mut input: SendableRecordBatchStream,
-        columns: Columns,
+        call: SweepCall,
         settings: Arc<Settings>,
         context: Arc<TaskContext>,
     ) -> Result<Self> {
         let mut numbers = Vec::new();
         while let Some(batch) = input.try_next().await? {
-            self.keys.number(&evaluate(&columns.by, &batch)?, batch.num_rows(), &mut numbers)?;
-            self.add(&settings, &numbers, &evaluate(&columns.task, &batch)?)?;
+            self.keys.number(&evaluate(&call.by, &batch)?, batch.num_rows(), &mut numbers)?;
+            self.add(&settings, &numbers, &evaluate(call.task_columns(), &batch)?)?;
+            if self.is_short && self.sweep.event_bytes() > self.unsettled_bytes * 5 / 4 + SETTLING_STEP_BYTES {
+                self.settle(&settings);
+            }
             if self.reserve().is_err() {
                 self.make_room(&settings, &context)?;
             }
@@ -91,14 +81,19 @@ impl Partition {
     /// Frees at least half of what the events hold.
     pub fn make_room(&mut self, settings: &Settings, context: &TaskContext) -> Result<()> {
         let half_bytes = self.sweep.event_bytes() / 2;
-        if self.pass == Pass::First {
-            self.sweep.settle(settings);
-        }
+        self.settle(settings);
         if self.sweep.event_bytes() > half_bytes || self.reserve().is_err() {
             self.spill_events(context)?;
         }
         self.is_short = true;
         self.reserve()
+    }
+
+    fn settle(&mut self, settings: &Settings) {
+        if let Some(order) = &mut self.order {
+            self.sweep.settle(settings, order);
+        }
+        self.unsettled_bytes = self.sweep.event_bytes();
     }
 
     fn add(&mut self, settings: &Settings, groups: &[usize], values: &[ArrayRef]) -> Result<()> {
@@ -112,7 +107,11 @@ impl Partition {
         let (cpu, memory) = (or_zero(cpu), (memory.null_count() < memory.len()).then(|| or_zero(memory)));
         let (start_us, end_us) = (starts.values(), ends.values());
         let tasks = Tasks { groups, start_us, end_us, cpu_seconds: &cpu, memory_gb_seconds: memory.as_deref() };
-        self.sweep.add(settings, self.keys.count(), tasks).map_err(refused)
+        self.sweep.add(settings, self.keys.count(), tasks).map_err(refused)?;
+        if let Some(order) = &mut self.order {
+            order.note(start_us, end_us);
+        }
+        Ok(())
     }
 
     fn reserve(&self) -> Result<()> {
@@ -130,6 +129,7 @@ impl Partition {
         };
         self.sweep.spill(&mut spill.writer).map_err(unspilled)?;
         self.event_memory.free();
+        self.unsettled_bytes = 0;
         Ok(())
     }
 }

@@ -16,6 +16,7 @@ use std::ops::Range;
 pub use self::cells::Cells;
 pub use self::events::ReadSpilled;
 pub use self::group::{Group, Profile};
+pub use self::order::Order;
 pub use self::partial::{Sweep, Tasks};
 use crate::buckets::Buckets;
 use crate::calendar::PLAUSIBLE_US;

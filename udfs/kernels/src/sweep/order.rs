@@ -1,7 +1,8 @@
-//! Guesses from the order of a partition's tasks which times it has finished with.
+//! Guesses from the order of a partition's tasks which buckets it has finished with.
 
 use std::ops::Range;
 
+use crate::buckets::Buckets;
 use crate::calendar::HOUR_US;
 
 /// How far out of order the ends of an ordered export may be.
@@ -13,32 +14,55 @@ const MOST_STRETCHES: usize = 8192;
 
 #[derive(Debug, Default)]
 pub struct Order {
-    /// The first and the latest end of each series of tasks that came in order of their ends.
-    stretches: Vec<Range<i64>>,
+    stretches: Vec<Stretch>,
     longest_task_us: i64,
 }
 
+/// A series of tasks that came in order of their ends.
+#[derive(Debug)]
+struct Stretch {
+    first_end_us: i64,
+    latest_end_us: i64,
+    /// The number of its first bucket that is not yet taken.
+    next_bucket: i64,
+}
+
+impl Stretch {
+    fn from(end_us: i64) -> Self {
+        Self { first_end_us: end_us, latest_end_us: end_us, next_bucket: 0 }
+    }
+}
+
 impl Order {
+    /// The times must be plausible.
     pub fn note(&mut self, starts_us: &[i64], ends_us: &[i64]) {
         let Some(&first_us) = ends_us.first().filter(|_| self.stretches.len() <= MOST_STRETCHES) else { return };
-        let mut stretch = self.stretches.pop().unwrap_or(first_us..first_us);
+        let mut stretch = self.stretches.pop().unwrap_or(Stretch::from(first_us));
         for (&start_us, &end_us) in starts_us.iter().zip(ends_us) {
             self.longest_task_us = self.longest_task_us.max(end_us - start_us);
-            if (stretch.end - SLACK_US..stretch.end + LONGEST_GAP_US).contains(&end_us) {
-                stretch.end = stretch.end.max(end_us);
+            if (-SLACK_US..LONGEST_GAP_US).contains(&(end_us - stretch.latest_end_us)) {
+                stretch.latest_end_us = stretch.latest_end_us.max(end_us);
             } else {
-                self.stretches.push(std::mem::replace(&mut stretch, end_us..end_us));
+                self.stretches.push(std::mem::replace(&mut stretch, Stretch::from(end_us)));
             }
         }
         self.stretches.push(stretch);
     }
 
-    /// Where no further task should start or end, in any partition, unless it is twice as long as any so far.
-    pub fn quiet_times(&self) -> impl Iterator<Item = Range<i64>> {
-        let known = if self.stretches.len() > MOST_STRETCHES { &[][..] } else { &self.stretches };
+    /// The numbers of those in which no further task should start or end, in any partition, unless it is twice as
+    /// long as any so far. A stretch gives each only once.
+    pub(super) fn take_quiet_buckets(&mut self, buckets: &Buckets) -> impl Iterator<Item = Range<i64>> {
+        let is_ordered = self.stretches.len() <= MOST_STRETCHES;
         // At its start too, as files that are cut by their tasks' starts overlap in their ends.
         let margin_us = SLACK_US + 2 * self.longest_task_us;
-        let inner = move |stretch: &Range<i64>| stretch.start + margin_us..stretch.end - margin_us;
-        known.iter().map(inner).filter(|times| !times.is_empty())
+        self.stretches.iter_mut().take_while(move |_| is_ordered).filter_map(move |stretch| {
+            let quiet_us = stretch.first_end_us + margin_us..stretch.latest_end_us - margin_us;
+            if quiet_us.is_empty() {
+                return None;
+            }
+            let first = stretch.next_bucket.max(buckets.at(quiet_us.start).number + 1);
+            stretch.next_bucket = first.max(buckets.at(quiet_us.end).number);
+            (first < stretch.next_bucket).then_some(first..stretch.next_bucket)
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::cell::Load;
+use super::cell::{Cell, Load};
 use super::cells::Cells;
 use super::events::Event;
 use super::order::Order;
@@ -32,7 +32,6 @@ pub struct Sweep {
     cell_bytes: usize,
     event_bytes: usize,
     spilled_bytes: u64,
-    order: Order,
 }
 
 impl Tasks<'_> {
@@ -57,9 +56,6 @@ impl Sweep {
             refuse!("a task has impossible times or work; pass the tasks through finished_tasks first");
         }
         self.groups.resize_with(groups, Cells::default);
-        if settings.peaks {
-            self.order.note(tasks.start_us, tasks.end_us);
-        }
         // A loop of its own for each case, as this is where the time goes.
         match (settings.peaks, tasks.memory_gb_seconds.is_some()) {
             (false, false) => self.add_each::<false, false>(settings, tasks),
@@ -130,19 +126,20 @@ impl Sweep {
 
     /// Swaps the events for their peak in the buckets that seem finished. That is a guess, which
     /// [`Group::was_settled_too_soon`](super::Group::was_settled_too_soon) must check.
-    pub fn settle(&mut self, settings: &Settings) {
-        let (mut gathered, number_at) = (Gathered::default(), |us: i64| settings.buckets.at(us).number);
-        for times in self.order.quiet_times() {
-            let numbers = number_at(times.start) + 1..number_at(times.end);
+    pub fn settle(&mut self, settings: &Settings, order: &mut Order) {
+        let mut gathered = Gathered::default();
+        for quiet in order.take_quiet_buckets(&settings.buckets) {
             for cells in &mut self.groups {
-                cells.visit_mut(&numbers, |cell| {
-                    let bytes = cell.events.bytes();
-                    if let Some(events) = cell.events.take_all() {
-                        cell.events.settled = Some(Box::new(gathered.rise_of(events)));
+                let own = cells.numbers();
+                for number in quiet.start.max(own.start)..quiet.end.min(own.end) {
+                    let Some(Cell { events, .. }) = cells.get_mut(number) else { continue };
+                    let bytes = events.bytes();
+                    if let Some(all) = events.take_all() {
+                        events.settled = Some(Box::new(gathered.rise_of(all)));
                         self.event_bytes -= bytes;
                         self.cell_bytes += size_of::<Rise>();
                     }
-                });
+                }
             }
         }
     }

@@ -1,6 +1,6 @@
 use capsql_kernels::buckets::{Buckets, Step};
 use capsql_kernels::calendar::{DAY_US, HOUR_US, SECOND_US};
-use capsql_kernels::sweep::{Group, Profile, Settings, Sweep, Tasks};
+use capsql_kernels::sweep::{Group, Order, Profile, Settings, Sweep, Tasks};
 use chrono::{Datelike, TimeZone, Weekday};
 use chrono_tz::Tz;
 use proptest::prelude::*;
@@ -175,10 +175,11 @@ fn over_ten_million_buckets_are_refused() {
 fn settled(tasks: &[Task], settings: &Settings, partitions: usize) -> Option<(Profile, usize)> {
     let (mut group, mut event_bytes) = (Group::default(), 0);
     for (partition, own) in tasks.chunks(tasks.len().div_ceil(partitions)).enumerate() {
-        let mut sweep = Sweep::default();
+        let (mut sweep, mut order) = (Sweep::default(), Order::default());
         for batch in own.chunks(20) {
             add(&mut sweep, settings, &batch.iter().collect::<Vec<_>>()).unwrap();
-            sweep.settle(settings);
+            batch.iter().for_each(|task| order.note(&[task.start_us], &[task.end_us]));
+            sweep.settle(settings, &mut order);
         }
         event_bytes += sweep.event_bytes();
         sweep.into_groups().into_iter().for_each(|cells| group.push(partition, cells));
