@@ -104,6 +104,10 @@ pub fn union(mut plans: Vec<LogicalPlan>) -> Result<LogicalPlan> {
     plans.pop().ok_or_else(|| failure!("there are no files to read"))
 }
 
+pub fn filtered(rows: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
+    Ok(LogicalPlanBuilder::from(rows).filter(condition)?.build()?)
+}
+
 pub fn without_file_number(plan: LogicalPlan) -> Result<LogicalPlan> {
     let kept = plan.schema().columns().into_iter().filter(|column| column.name != FILE_NUMBER).map(Expr::Column);
     Ok(LogicalPlanBuilder::from(plan.clone()).project(kept)?.build()?)

@@ -10,6 +10,7 @@ mod check;
 mod cli;
 mod cluster;
 mod docs;
+mod duplicates;
 mod embedding;
 mod forms;
 mod memory;

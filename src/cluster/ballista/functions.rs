@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use capsql_kernels::hashes::Hashes;
+use capsql_kernels::bloom::BloomFilter;
 use capsql_udfs::internal::{Entry, Library};
 use datafusion::logical_expr::ScalarUDF;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,7 @@ impl Functions {
 
     pub fn encode(&self, function: &ScalarUDF) -> Result<Vec<u8>> {
         if let Some(among) = function.inner().downcast_ref::<IsAmong>() {
-            return Ok(among.hashes.sorted().iter().flat_map(|hash| hash.to_le_bytes()).collect());
+            return Ok(among.hashes.words.iter().flat_map(|word| word.to_le_bytes()).collect());
         }
         let makes_it = |made: &ByName| made.get(function.name()).is_some_and(|made| **made == *function);
         let recipe = self.known().iter().find(|(_, made)| makes_it(made)).map(|(recipe, _)| recipe.clone());
@@ -59,8 +59,8 @@ impl Functions {
 
     pub fn decode(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
         if name == IsAmong::NAME {
-            let sorted = bytes.as_chunks().0.iter().map(|hash| u64::from_le_bytes(*hash)).collect();
-            return Ok(Arc::new(ScalarUDF::new_from_impl(IsAmong::new(Hashes::of_sorted(sorted)))));
+            let words = bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+            return Ok(Arc::new(ScalarUDF::new_from_impl(IsAmong::new(BloomFilter { words }))));
         }
         self.made_by(bytes)?.get(name).cloned().ok_or_else(|| failure!("this node has no function {name}"))
     }

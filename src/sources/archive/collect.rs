@@ -9,7 +9,7 @@ use chrono::{NaiveDate, Utc};
 use datafusion::arrow::array::{Array, AsArray, RecordBatch};
 use datafusion::arrow::compute::{cast, min};
 use datafusion::arrow::datatypes::{Int64Type, SchemaRef, TimestampMicrosecondType};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::parquet::arrow::AsyncArrowWriter;
 use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
@@ -22,9 +22,9 @@ use crate::output::{Rows, parquet_properties};
 use crate::session::Work;
 use crate::settings::Settings;
 use crate::sources::location::disk_path;
-use crate::sources::scan::{self, union};
+use crate::sources::scan::{self, filtered, union};
 use crate::sources::stores::{explain, without_secrets};
-use crate::sources::tables::{Scratch, TASK_PREFERENCE, TaskIds};
+use crate::sources::tables::{Scratch, Split, TASK_PREFERENCE, TaskIds};
 
 /// Where a row comes from. Of equal rows the earliest origin wins, so that a second run changes nothing.
 const SETTLED: u8 = 0;
@@ -128,9 +128,8 @@ impl Merge<'_> {
     /// Adds `_wins`: whether the row is the one to keep of its id. Only ids that repeat are ranked.
     async fn judged(&self, rows: LogicalPlan) -> Result<LogicalPlan> {
         let unopposed = async |rows: LogicalPlan| self.scratch.over("SELECT *, true AS _wins FROM input", rows).await;
-        let Some(is_repeated) =
-            TaskIds::of(rows.clone(), &self.scratch).await?.into_repeats_filter(self.scratch.zone())?
-        else {
+        let ids = TaskIds::of(rows.clone(), &self.scratch).await?;
+        let Some(Split { repeated, unique }) = ids.split(&rows, self.scratch.zone())? else {
             return unopposed(rows).await;
         };
         let gaps =
@@ -145,8 +144,8 @@ impl Merge<'_> {
             lineage.join(", "),
             columns_for_sorting()
         );
-        let ranked = self.scratch.over(&ranked, filtered(rows.clone(), is_repeated.clone())?).await?;
-        union(vec![unopposed(filtered(rows, !is_repeated)?).await?, ranked])
+        let ranked = self.scratch.over(&ranked, repeated).await?;
+        union(vec![unopposed(unique).await?, ranked])
     }
 
     /// The days that gain or lose a row, and how many tasks are new and updated.
@@ -242,10 +241,6 @@ fn columns_for_sorting() -> String {
         _ => column.name,
     });
     columns.collect::<Vec<_>>().join(", ")
-}
-
-fn filtered(rows: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
-    Ok(LogicalPlanBuilder::from(rows).filter(condition)?.build()?)
 }
 
 fn date_of(day: i64) -> String {

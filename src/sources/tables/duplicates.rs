@@ -1,8 +1,9 @@
 //! Removes the rows that overlapping exports repeat.
 
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::LogicalPlan;
 
-use super::ids::TaskIds;
+use super::id_hash::ID_HASH;
+use super::ids::{Split, TaskIds};
 use super::rules::SOURCE_NUMBER;
 use super::scratch::{Scratch, literal, quoted};
 use crate::error::Result;
@@ -20,12 +21,11 @@ pub async fn one_row_a_task(
     scratch: &Scratch,
     findings: &mut Vec<Finding>,
 ) -> Result<LogicalPlan> {
-    let Some(is_repeated) = ids.into_repeats_filter(scratch.zone())? else { return Ok(tasks) };
-    let part = |condition: Expr| LogicalPlanBuilder::from(tasks.clone()).filter(condition)?.build();
+    let Some(Split { repeated, unique }) = ids.split(&tasks, scratch.zone())? else { return Ok(tasks) };
     let problem = "duplicate tasks left out, keeping the finished row that ended last";
     let ranking = Ranking { key: "task_id", preference: TASK_PREFERENCE, problem };
-    let best = ranking.keep_best(part(is_repeated.clone())?, labels, scratch, findings).await?;
-    scratch.over("SELECT * FROM input", union(vec![part(!is_repeated)?, best])?).await
+    let best = ranking.keep_best(repeated, labels, scratch, findings).await?;
+    scratch.over("SELECT * FROM input", union(vec![unique, best])?).await
 }
 
 pub async fn one_row_a_price(
@@ -35,12 +35,13 @@ pub async fn one_row_a_price(
     findings: &mut Vec<Finding>,
 ) -> Result<LogicalPlan> {
     let problem = "further prices of one item and currency left out, keeping the latest and then the dearest";
-    let ranking =
-        Ranking { key: "lower(item), upper(currency)", preference: "as_of DESC NULLS LAST, price DESC", problem };
+    let key = "concat_ws(chr(31), lower(item), upper(currency))";
+    let ranking = Ranking { key, preference: "as_of DESC NULLS LAST, price DESC", problem };
     ranking.keep_best(prices, labels, scratch, findings).await
 }
 
 struct Ranking {
+    /// A text that is never NULL. `chr(31)` divides its parts.
     key: &'static str,
     preference: &'static str,
     problem: &'static str,
@@ -55,14 +56,21 @@ impl Ranking {
         findings: &mut Vec<Finding>,
     ) -> Result<LogicalPlan> {
         let Self { key, preference, problem } = self;
-        let rank = format!("row_number() OVER (PARTITION BY {key} ORDER BY {preference}, {SOURCE_NUMBER})");
-        let ranked = scratch.over(&format!("SELECT *, {rank} AS _rank FROM input"), rows).await?;
+        // Two hashes sort much sooner than a text, and their 128 bits don't collide by chance.
+        let hashes = format!("{0}({key}) AS _high, {0}({key} || '.') AS _low", ID_HASH.name());
+        // The engine spends microseconds on each partition of a window, so many keys share one.
+        let ranked = format!(
+            "SELECT * EXCEPT (_high, _low, _shard), lag(_high) OVER ranks = _high AND lag(_low) OVER ranks = _low AS _is_repeat
+             FROM (SELECT *, _low % arrow_cast(1024, 'UInt64') AS _shard FROM (SELECT *, {hashes} FROM input))
+             WINDOW ranks AS (PARTITION BY _shard ORDER BY _high, _low, {preference}, {SOURCE_NUMBER})"
+        );
+        let ranked = scratch.over(&ranked, rows).await?;
         let losers = format!(
-            "SELECT {SOURCE_NUMBER}, {}, count(*), min(concat_ws(', ', {key})) FROM input WHERE _rank > 1 GROUP BY 1",
+            "SELECT {SOURCE_NUMBER}, {}, count(*), replace(min({key}), chr(31), ', ') FROM input WHERE _is_repeat GROUP BY 1",
             literal(problem)
         );
         findings.extend(scratch.findings(&losers, ranked.clone(), labels).await?);
-        scratch.over("SELECT * EXCEPT (_rank) FROM input WHERE _rank = 1", ranked).await
+        scratch.over("SELECT * EXCEPT (_is_repeat) FROM input WHERE _is_repeat IS NOT TRUE", ranked).await
     }
 }
 

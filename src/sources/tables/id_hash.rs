@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use datafusion::arrow::array::{Array, AsArray, UInt64Array};
+use datafusion::arrow::array::{Array, AsArray, StringViewArray, UInt64Array};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
@@ -13,6 +13,8 @@ use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use twox_hash::XxHash3_64;
+
+const JOINED_AT_ONCE: usize = 64;
 
 pub static ID_HASH: LazyLock<ScalarUDF> =
     LazyLock::new(|| ScalarUDF::new_from_impl(IdHash(Signature::variadic_any(Volatility::Immutable))));
@@ -45,14 +47,27 @@ impl ScalarUDFImpl for IdHash {
         let as_views = |part: &ColumnarValue| part.cast_to(&DataType::Utf8View, None)?.into_array(call.number_rows);
         let parts = call.args.iter().map(as_views).collect::<Result<Vec<_>>>()?;
         let nulls = parts.iter().fold(None, |nulls, part| NullBuffer::union(nulls.as_ref(), part.nulls()));
-        let (parts, mut id): (Vec<_>, _) = (parts.iter().map(|part| part.as_string_view()).collect(), Vec::new());
-        let hashes = (0..call.number_rows).map(|row| {
-            id.clear();
-            parts.iter().for_each(|part| id.extend_from_slice(part.value(row).as_bytes()));
-            XxHash3_64::oneshot(&id)
-        });
-        Ok(ColumnarValue::Array(Arc::new(UInt64Array::new(hashes.collect(), nulls))))
+        let parts: Vec<_> = parts.iter().map(|part| part.as_string_view()).collect();
+        let hashes = match parts[..] {
+            [whole] => whole.bytes_iter().map(XxHash3_64::oneshot).collect(),
+            _ => hashes_of_joined(&parts, call.number_rows),
+        };
+        Ok(ColumnarValue::Array(Arc::new(UInt64Array::new(hashes.into(), nulls))))
     }
+}
+
+/// Many ids are joined before one is hashed, as a processor is slow to read what it has just written in pieces.
+fn hashes_of_joined(parts: &[&StringViewArray], rows: usize) -> Vec<u64> {
+    let (mut hashes, mut ids) = (Vec::with_capacity(rows), vec![Vec::new(); JOINED_AT_ONCE]);
+    for first in (0..rows).step_by(JOINED_AT_ONCE) {
+        let ids = &mut ids[..JOINED_AT_ONCE.min(rows - first)];
+        ids.iter_mut().for_each(Vec::clear);
+        for part in parts {
+            ids.iter_mut().zip(first..).for_each(|(id, row)| id.extend_from_slice(part.value(row).as_bytes()));
+        }
+        hashes.extend(ids.iter().map(|id| XxHash3_64::oneshot(id)));
+    }
+    hashes
 }
 
 fn parts_of(text: &Expr) -> Vec<&Expr> {

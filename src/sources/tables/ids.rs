@@ -1,16 +1,18 @@
-//! Finds which tasks' ids repeat, by their hashes. A collision only sends a task to be ranked needlessly.
+//! Finds which tasks' ids repeat, by their hashes. A false match only sends a task to be ranked needlessly.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use capsql_kernels::bloom::BloomFilter;
 use capsql_kernels::calendar::DAY_US;
-use capsql_kernels::hashes::{Gathering, Hashes, TAGS};
+use capsql_kernels::hashes::{Gathering, TAGS};
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, TimestampMicrosecondType, UInt64Type};
 use datafusion::common::ScalarValue;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
-use datafusion::logical_expr::utils::{conjunction, disjunction};
+use datafusion::logical_expr::utils::disjunction;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, ident, lit,
 };
@@ -19,6 +21,7 @@ use futures::TryStreamExt;
 use super::id_hash::ID_HASH;
 use super::scratch::Scratch;
 use crate::error::{At, Error, Result};
+use crate::sources::scan::{filtered, union};
 
 fn id_hash() -> Expr {
     ID_HASH.call(vec![ident("task_id")])
@@ -26,6 +29,13 @@ fn id_hash() -> Expr {
 
 /// Past this many, a test of the start costs more than the test of the id that it spares.
 const MOST_PERIODS: usize = 8;
+
+/// Some tasks, cut in two.
+pub struct Split {
+    /// Those whose id repeats, and very few others.
+    pub repeated: LogicalPlan,
+    pub unique: LogicalPlan,
+}
 
 /// They take eight bytes a task, and spill when the memory pool asks.
 pub struct TaskIds {
@@ -70,15 +80,22 @@ impl TaskIds {
         Ok(())
     }
 
-    /// True of the tasks whose id repeats, and of very few others. None if no id does.
-    pub fn into_repeats_filter(self, zone: &str) -> Result<Option<Expr>> {
+    /// Takes the tasks that these are the ids of. None if no id repeats.
+    pub fn split(self, tasks: &LogicalPlan, zone: &str) -> Result<Option<Split>> {
         let all_days = self.first_day..=self.last_day;
         let (among, tags) = self.seen(2)?;
-        if among.hashes.sorted().is_empty() {
+        if among.hashes.words.is_empty() {
             return Ok(None);
         }
-        let days: Vec<i64> = all_days.filter(|day| tags[*day as usize % TAGS]).collect();
-        Ok(conjunction(starts_on(&days, zone).into_iter().chain([among.into_filter()])))
+        let days: Vec<i64> = all_days.clone().filter(|day| tags[*day as usize % TAGS]).collect();
+        let is_repeated = among.into_filter();
+        let part = |condition: Expr| filtered(tasks.clone(), condition);
+        let Some(is_near) = starts_on(&days, zone).filter(|_| days.len() * 2 <= all_days.count()) else {
+            return Ok(Some(Split { repeated: part(is_repeated.clone())?, unique: part(!is_repeated)? }));
+        };
+        // The other dates have a scan of their own, which reads no ids.
+        let unique = union(vec![part(!is_near.clone())?, part(is_near.clone().and(!is_repeated.clone()))?])?;
+        Ok(Some(Split { repeated: part(is_near.and(is_repeated))?, unique }))
     }
 
     /// True of the tasks that have one of these ids, and of very few others.
@@ -91,6 +108,7 @@ impl TaskIds {
         drop(self.reservation);
         let reservation = MemoryConsumer::new("the ids of tasks that may repeat").register(&self.pool);
         let (hashes, tags) = self.hashes.into_set(times, |bytes| reservation.try_grow(bytes).map_err(Error::from))?;
+        reservation.resize(size_of_val(&hashes.words[..]));
         Ok((IsAmong { _reservation: Some(reservation), ..IsAmong::new(hashes) }, tags))
     }
 }
@@ -105,9 +123,9 @@ fn starts_on(days: &[i64], zone: &str) -> Option<Expr> {
     if periods.len() > MOST_PERIODS { None } else { disjunction(periods) }
 }
 
-/// A function that tells whether an id's hash is one of these.
+/// A function that tells whether an id's hash may be one of these.
 pub struct IsAmong {
-    pub hashes: Hashes,
+    pub hashes: BloomFilter,
     signature: Signature,
     _reservation: Option<MemoryReservation>,
 }
@@ -115,7 +133,7 @@ pub struct IsAmong {
 impl IsAmong {
     pub const NAME: &str = "_is_among_ids";
 
-    pub fn new(hashes: Hashes) -> Self {
+    pub fn new(hashes: BloomFilter) -> Self {
         Self { hashes, signature: Signature::exact(vec![DataType::UInt64], Volatility::Immutable), _reservation: None }
     }
 
@@ -126,7 +144,7 @@ impl IsAmong {
 
 impl fmt::Debug for IsAmong {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "IsAmong({} ids)", self.hashes.sorted().len())
+        write!(out, "IsAmong({} words)", self.hashes.words.len())
     }
 }
 
@@ -160,7 +178,9 @@ impl ScalarUDFImpl for IsAmong {
 
     fn invoke_with_args(&self, arguments: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
         let hashes = arguments.args[0].to_array(arguments.number_rows)?;
-        let among = BooleanArray::from_unary(hashes.as_primitive::<UInt64Type>(), |hash| self.hashes.contains(hash));
+        let among = self.hashes.may_hold(hashes.as_primitive::<UInt64Type>().values());
+        let among =
+            BooleanArray::new(BooleanBuffer::collect_bool(among.len(), |row| among[row]), hashes.nulls().cloned());
         Ok(ColumnarValue::Array(Arc::new(among)))
     }
 }

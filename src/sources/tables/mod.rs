@@ -31,7 +31,7 @@ pub use self::export::{Export, Source};
 pub use self::id_hash::ID_HASH;
 #[cfg(feature = "cluster")]
 pub use self::ids::IsAmong;
-pub use self::ids::TaskIds;
+pub use self::ids::{Split, TaskIds};
 pub use self::scratch::{Scratch, quoted};
 use super::audit::{self, Finding, Told};
 use super::kind::AUDIT;

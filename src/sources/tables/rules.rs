@@ -43,11 +43,12 @@ fn rule(problem: &str, condition: impl Into<String>, remedy: Remedy) -> Rule {
 const STATUSES: &str = "'succeeded', 'failed', 'cancelled', 'skipped', 'running'";
 const STATUS: &str = "CASE lower(status) WHEN 'success' THEN 'succeeded' WHEN 'terminated' THEN 'succeeded' \
     WHEN 'canceled' THEN 'cancelled' ELSE lower(status) END";
-/// Whatever end a running task has is a placeholder.
-const HAS_ENDED: &str = "((status ILIKE 'running') IS NOT TRUE)";
+/// Whatever end a running task has is a placeholder. Here and below, a quick test comes first that spares most rows the slow one.
+const HAS_ENDED: &str = "((status <> 'succeeded' AND status ILIKE 'running') IS NOT TRUE)";
 
 fn task_rules() -> Vec<Rule> {
     let to_null = |column: &'static str| Remedy::Set { column, value: "NULL".to_owned() };
+    let is_unusual = format!("(status <> 'succeeded' AND status NOT IN ({STATUSES}))");
     let mut rules = vec![
         rule("tasks left out because they have no id", "task_id IS NULL", Remedy::LeaveOut),
         rule("tasks left out because they have no start", "start_time IS NULL", Remedy::LeaveOut),
@@ -68,21 +69,17 @@ fn task_rules() -> Vec<Rule> {
         ),
         rule(
             "tasks whose unknown status was cleared",
-            format!("status NOT IN ({STATUSES}) AND {STATUS} NOT IN ({STATUSES})"),
+            format!("{is_unusual} AND {STATUS} NOT IN ({STATUSES})"),
             to_null("status"),
         ),
-        rule(
-            "respelt status",
-            format!("status NOT IN ({STATUSES})"),
-            Remedy::Respell { column: "status", value: STATUS.to_owned() },
-        ),
+        rule("respelt status", is_unusual, Remedy::Respell { column: "status", value: STATUS.to_owned() }),
         rule(
             "implied status",
             "status IS NULL AND end_time IS NULL",
             Remedy::Respell { column: "status", value: literal("running") },
         ),
     ];
-    let is_rounded = r"strpos(task_id, 'E+') > 0 AND task_id ~ '^\d(\.\d+)?E\+\d+'";
+    let is_rounded = r"contains(task_id, 'E+') AND task_id ~ '^\d(\.\d+)?E\+\d+'";
     rules.push(rule(
         "tasks whose id a spreadsheet has rounded, so that some may pass for duplicates",
         is_rounded,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use capsql_udfs::internal::Column;
+use capsql_udfs::internal::{Column, is_true};
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{cast, filter};
@@ -39,7 +39,7 @@ pub async fn survey(
         for leaves_out in [true, false] {
             let numbered = rules.iter().zip(&mut breaches).enumerate();
             for (place, (rule, known)) in numbered.filter(|(_, (rule, _))| rule.leaves_out() == leaves_out) {
-                let breaking = batch.column(place).as_boolean().values() & &staying;
+                let breaking = &is_true(batch.column(place).as_boolean()) & &staying;
                 if breaking.count_set_bits() > 0 {
                     known.add(rule, &breaking, &batch)?;
                     staying = if leaves_out { &staying ^ &breaking } else { staying };
@@ -57,7 +57,7 @@ pub async fn survey(
 /// Whether each rule is broken; then the id's hash and the start, the rules' details, and an example of a row that must be told of.
 fn query(rules: &[Rule], columns: &[Column], has_ids: bool) -> String {
     let numbered = || rules.iter().enumerate();
-    let tests = numbered().map(|(place, rule)| format!("({}) IS TRUE AS _breaks_{place}", rule.condition));
+    let tests = numbered().map(|(place, rule)| format!("({}) AS _breaks_{place}", rule.condition));
     let told = numbered().filter(|(_, rule)| rule.is_told()).map(|(place, _)| format!("_breaks_{place}"));
     let required = columns.iter().filter(|column| column.is_required);
     let texts = required.map(|column| format!("coalesce(CAST({} AS VARCHAR), 'NULL')", quoted(&column.name)));

@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 pub mod arrivals;
+pub mod bloom;
 pub mod buckets;
 pub mod calendar;
 pub mod dispatch;

@@ -1,8 +1,11 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use capsql_kernels::bloom::BloomFilter;
 use capsql_kernels::hashes::{Gathering, TAGS};
 use proptest::prelude::*;
+use rand::{RngCore, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use crate::seeded;
 
@@ -18,7 +21,6 @@ proptest! {
     fn the_set_holds_what_was_added_often_enough_whether_or_not_it_spilled(
         batches in prop::collection::vec((prop::collection::vec((hash(), 0..3 * TAGS), 0..80), any::<bool>()), 0..5),
         times in 1..4usize,
-        others in prop::collection::vec(hash(), 20),
     ) {
         let (mut gathering, mut counts) = (Gathering::default(), BTreeMap::<u64, usize>::new());
         for (hashes, spills) in &batches {
@@ -35,8 +37,19 @@ proptest! {
             expected[tag % TAGS] |= counts[hash] >= times;
         }
         prop_assert_eq!(tags, expected);
-        for hash in counts.keys().chain(&others) {
-            prop_assert_eq!(set.contains(*hash), counts.get(hash).is_some_and(|count| *count >= times));
-        }
+        let often: Vec<u64> = counts.keys().copied().filter(|hash| counts[hash] >= times).collect();
+        prop_assert!(!set.may_hold(&often).contains(&false));
+        prop_assert_eq!(set.words, BloomFilter::of(often.len(), often.into_iter()).words);
+    }
+}
+
+#[test]
+fn a_bloom_filter_holds_about_one_in_a_thousand_other_hashes() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    for (count, most_others) in [(0, 0), (10, 0), (50_000, 150)] {
+        let filter = BloomFilter::of(count, (0..count).map(|_| random.next_u64()));
+        let asked: Vec<u64> = (0..100_000).map(|_| random.next_u64()).collect();
+        let others = filter.may_hold(&asked).into_iter().filter(|is_held| *is_held).count();
+        assert!(others <= most_others, "{others} beside {count}");
     }
 }
