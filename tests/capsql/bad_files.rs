@@ -314,7 +314,9 @@ fn times_that_disagree_with_inst_id_name_the_zone_that_fits() {
     // The id says 17:00 UTC on the 1st, which is 01:00 in Shanghai.
     let folder = Folder::new();
     let header = "task_catalog,inst_id,task_name,start_time,end_time,cost_cpu";
-    folder.write("t.csv", format!("{header}\nods,20260301170000001gaaaa01,load,{HOUR},100\n"));
+    // Ids that hold no time are no evidence against it.
+    let timeless: String = (0..9).map(|id| format!("ods,x{id},load,{HOUR},100\n")).collect();
+    folder.write("t.csv", format!("{header}\nods,20260301170000001gaaaa01,load,{HOUR},100\n{timeless}"));
     let in_zone =
         |zone: &str| folder.run(&["--timezone", zone, "--source", "maxcompute=t.csv", "-c", QUERY]).succeeded();
     in_zone("UTC").said(&["inst_id", "--timezone Asia/Shanghai"]);

@@ -58,7 +58,7 @@ fn naive(us: i64) -> Option<NaiveDateTime> {
 }
 
 /// A span of each local day. One whose end is not after its start wraps past midnight.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct DailyWindow {
     pub start_us: i64,
     pub end_us: i64,
@@ -80,11 +80,49 @@ impl DailyWindow {
 
     /// How much of `span` lies in the window, over all days.
     pub fn overlap_us(&self, zone: &(impl Zone + ?Sized), span: Range<i64>) -> i64 {
-        (zone.day(span.start) - 1..=zone.day(span.end))
-            .map(|day| self.on(zone, day))
-            .map(|open| (span.end.min(open.end) - span.start.max(open.start)).max(0))
-            .sum()
+        // A skipped hour can push the end of a window that wraps past a second midnight.
+        (zone.day(span.start) - 2..=zone.day(span.end)).map(|day| shared_us(&self.on(zone, day), &span)).sum()
     }
+}
+
+/// A window on the dates around the last span that it was asked of, as the next is likely to lie there too.
+#[derive(Debug)]
+pub struct NearbyWindows {
+    pub window: DailyWindow,
+    /// The instants that no window but these holds.
+    covered: Range<i64>,
+    open: [Range<i64>; 4],
+}
+
+impl NearbyWindows {
+    pub fn new(window: DailyWindow) -> Self {
+        Self { window, covered: 0..0, open: Default::default() }
+    }
+
+    /// As [`DailyWindow::overlap_us`].
+    #[inline]
+    pub fn overlap_us(&mut self, zone: &impl Zone, span: Range<i64>) -> i64 {
+        let is_covered = |covered: &Range<i64>| covered.contains(&span.start) && covered.contains(&span.end);
+        if !is_covered(&self.covered) {
+            if !self.covered.contains(&span.end) {
+                self.move_to(zone, zone.day(span.end));
+            }
+            if !is_covered(&self.covered) {
+                return self.window.overlap_us(zone, span);
+            }
+        }
+        self.open.iter().map(|open| shared_us(open, &span)).sum()
+    }
+
+    fn move_to(&mut self, zone: &impl Zone, day: i64) {
+        self.covered = zone.at(day - 1, 0)..zone.at(day + 1, 0);
+        self.open = [day - 3, day - 2, day - 1, day].map(|day| self.window.on(zone, day));
+    }
+}
+
+#[inline]
+fn shared_us(one: &Range<i64>, other: &Range<i64>) -> i64 {
+    (one.end.min(other.end) - one.start.max(other.start)).max(0)
 }
 
 /// A zone with its offsets looked up once for each day, to convert many times that lie close together.

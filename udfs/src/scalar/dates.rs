@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capsql_kernels::calendar::{DAY_US, FIRST_MONDAY, HOUR_US, SECOND_US, Zone};
-use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, Utc, Weekday};
+use chrono::{DateTime, Datelike, Months, NaiveDate, Utc, Weekday};
 use datafusion::arrow::array::{ArrayRef, Int64Array};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
@@ -46,21 +46,32 @@ pub static FUNCTIONS: &[Function] = &[
         takes: Takes(1, 1),
         returns: |_, zone| ValueType::Timestamp.arrow(zone),
         purity: Purity::Pure,
-        body: |call| {
-            Ok(call.timestamps(call.texts(0)?.iter().map(|id| Some(created(id?)?.and_utc().timestamp_micros()))))
-        },
+        body: instance_created,
     },
 ];
 
 /// From `yyyymmddhhmiss`. It runs on every row of an export, where reading by a pattern would take ten times as long.
-fn created(id: &str) -> Option<NaiveDateTime> {
-    let digits = id.as_bytes().first_chunk::<14>().filter(|digits| digits.iter().all(u8::is_ascii_digit))?;
-    let pair = |at: usize| u32::from(digits[at] - b'0') * 10 + u32::from(digits[at + 1] - b'0');
-    NaiveDate::from_ymd_opt((pair(0) * 100 + pair(2)) as i32, pair(4), pair(6))?.and_hms_opt(
-        pair(8),
-        pair(10),
-        pair(12),
-    )
+fn instance_created(call: &Call) -> Result<ArrayRef> {
+    let mut last_date: Option<([u8; 8], i64)> = None;
+    let mut created_us = |id: &str| {
+        let (date, rest) = id.as_bytes().split_first_chunk::<8>()?;
+        let midnight_us = match last_date {
+            Some((last, midnight_us)) if last == *date => midnight_us,
+            _ => {
+                let [century, year, month, day] = digit_pairs(date)?;
+                let day = NaiveDate::from_ymd_opt((century * 100 + year) as i32, month, day)?;
+                last_date.insert((*date, i64::from(day.to_epoch_days()) * DAY_US)).1
+            }
+        };
+        let [hour @ ..24, minute @ ..60, second @ ..60] = digit_pairs(rest)? else { return None };
+        Some(midnight_us + i64::from(hour * 3600 + minute * 60 + second) * SECOND_US)
+    };
+    Ok(call.timestamps(call.texts(0)?.iter().map(|id| created_us(id?))))
+}
+
+fn digit_pairs<const PAIRS: usize>(text: &[u8]) -> Option<[u32; PAIRS]> {
+    let digits = text.get(..2 * PAIRS).filter(|digits| digits.iter().all(u8::is_ascii_digit))?;
+    Some(std::array::from_fn(|nth| u32::from(digits[2 * nth] - b'0') * 10 + u32::from(digits[2 * nth + 1] - b'0')))
 }
 
 #[derive(Clone, Copy)]

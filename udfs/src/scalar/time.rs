@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use capsql_kernels::calendar::{DAY_US, DailyWindow, PLAUSIBLE_US, SECOND_US, Tabled, Zone};
+use capsql_kernels::calendar::{DAY_US, DailyWindow, NearbyWindows, PLAUSIBLE_US, SECOND_US, Tabled, Zone};
 use capsql_kernels::sweep::MAX_WORK;
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array};
 use datafusion::arrow::compute::binary;
@@ -171,12 +171,14 @@ fn windows(call: &Call, position: usize) -> Result<Vec<Option<DailyWindow>>> {
 fn seconds_in_window(call: &Call) -> Result<ArrayRef> {
     let (zone, froms, tos) = (call.zone()?, call.instants(0)?, call.instants(1)?);
     let zone = Tabled::around(&zone, froms.values());
+    let mut nearby: Option<NearbyWindows> = None;
     let overlaps = froms.iter().zip(&tos).zip(windows(call, 2)?).map(|((from, to), window)| {
         let Some(((from, to), window)) = from.zip(to).zip(window) else { return Ok(None) };
         if to.saturating_sub(from) > PLAUSIBLE_US.end {
             return exec_err!("seconds_in_window: a span of over 130 years is not a task's");
         }
-        Ok(Some(seconds(window.overlap_us(&zone, from..to))))
+        nearby.take_if(|nearby| nearby.window != window);
+        Ok(Some(seconds(nearby.get_or_insert_with(|| NearbyWindows::new(window)).overlap_us(&zone, from..to))))
     });
     Ok(Arc::new(overlaps.collect::<Result<Float64Array>>()?))
 }

@@ -1,5 +1,5 @@
 use capsql_kernels::buckets::{Buckets, Step};
-use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, PLAUSIBLE_US, Tabled, Zone};
+use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, NearbyWindows, PLAUSIBLE_US, Tabled, Zone};
 use chrono_tz::{America, Europe, Pacific};
 use proptest::prelude::*;
 
@@ -54,8 +54,36 @@ fn a_table_of_offsets_agrees_with_its_zone() {
     }
 }
 
+#[test]
+fn a_window_that_ends_in_a_skipped_hour_reaches_into_the_next_date() {
+    // The clock jumps from 23:00 to midnight, so 23:30 is 00:30 and 23:45 is 00:45.
+    let window = DailyWindow { start_us: 95 * HOUR_US / 4, end_us: 94 * HOUR_US / 4 };
+    let span = micros("2026-03-29T00:00:00-01:00")..micros("2026-03-29T01:00:00-01:00");
+    assert_eq!(window.overlap_us(&America::Nuuk, span), 3 * HOUR_US / 4);
+}
+
 proptest! {
     #![proptest_config(seeded(300))]
+
+    #[test]
+    fn nearby_windows_give_the_plain_overlaps_across_clock_changes(
+        // Havana changes its clocks at midnight, and Nuuk skips the hour before it.
+        (zone, origin) in prop::sample::select(&[
+            (chrono_tz::America::Havana, "2026-03-05T00:00:00Z"),
+            (chrono_tz::America::Havana, "2026-10-29T00:00:00Z"),
+            (chrono_tz::Europe::Berlin, "2026-10-22T00:00:00Z"),
+            (chrono_tz::America::Nuuk, "2026-03-26T00:00:00Z"),
+        ][..]),
+        (start, end) in prop_oneof![(0..96i64, 0..=96i64), (91..96i64, 91..=96i64)],
+        spans in prop::collection::vec((0..300i64, -4..120i64), 40),
+    ) {
+        let window = DailyWindow { start_us: start * HOUR_US / 4, end_us: end * HOUR_US / 4 };
+        let mut nearby = NearbyWindows::new(window);
+        for (from, length) in spans {
+            let span = micros(origin) + from * HOUR_US / 2..micros(origin) + (from + length) * HOUR_US / 2;
+            prop_assert_eq!(nearby.overlap_us(&zone, span.clone()), window.overlap_us(&zone, span));
+        }
+    }
 
     #[test]
     fn window_overlap_equals_a_count_of_hours(start in 0..24i64, end in 0..=24i64, from in 0..48i64, hours in 0..100i64) {
