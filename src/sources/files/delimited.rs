@@ -36,7 +36,7 @@ pub fn read(path: &Path, delimiter: u8, line_end: u8, reading: &Reading, visit: 
         left.set(MAX_ROW_BYTES);
         let outcome = reader.read_record(&mut record.cells);
         let whole = record.cells.as_slice();
-        let inner_lines = if whole.contains('\n') { whole.matches('\n').count() as u64 } else { 0 };
+        let inner_lines = memchr::memchr_iter(b'\n', whole.as_bytes()).count() as u64;
         let is_unclosed = whole.ends_with(&ending);
         let line_ends = inner_lines + u64::from(!is_unclosed);
         let row = (record.row + 1).max(reader.position().line().saturating_sub(line_ends));

@@ -98,13 +98,18 @@ fn reads_as_total(record: &Record) -> bool {
 /// several whole rows with a time in the same column, which a script of many lines is not.
 fn has_taken_in_rows(record: &Record, layout: &Layout) -> bool {
     let Format::Delimited { delimiter, line_end } = layout.format else { return false };
-    let (delimiter, line_end, width) = (char::from(delimiter), char::from(line_end), layout.names.len());
-    if width < 3 || !record.cells.as_slice().contains(line_end) {
+    let (cells, width) = (&record.cells, layout.names.len());
+    let bytes = cells.as_slice().as_bytes();
+    let Some(first_end) = memchr::memchr(line_end, bytes).filter(|_| width >= 3) else { return false };
+    // The first line's fields are counted before anything is split, as every row of an export may hold a script.
+    let whole_cells = (0..).map_while(|place| cells.range(place)).take_while(|cell| cell.end <= first_end).count();
+    if whole_cells + memchr::memchr_iter(delimiter, &bytes[..first_end]).count() + 1 != width {
         return false;
     }
-    let unquoted = record.cells.iter().collect::<Vec<_>>().join(&delimiter.to_string());
+    let (delimiter, line_end) = (char::from(delimiter), char::from(line_end));
+    let unquoted = cells.iter().collect::<Vec<_>>().join(&delimiter.to_string());
     let mut lines = unquoted.split(line_end).map(|line| line.split(delimiter).map(str::trim).collect::<Vec<_>>());
-    let Some(first) = lines.next().filter(|first| first.len() == width) else { return false };
+    let first = lines.next().unwrap_or_default();
     let is_time = |text: &str| match narrowest(text, &layout.format) {
         Some(ValueType::Integer) => matches!(text.len(), 10 | 13) && text.starts_with('1'),
         found => matches!(found, Some(ValueType::Date | ValueType::Timestamp)),

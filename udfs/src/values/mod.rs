@@ -163,6 +163,7 @@ impl fmt::Display for Fault {
 }
 
 /// How exports write NULL.
+#[inline]
 pub fn is_null_word(trimmed: &str) -> bool {
     matches!(trimmed, "" | "\\N" | "NULL" | "null")
 }

@@ -9,8 +9,18 @@ const NOT_A_NUMBER: Fault = Fault::Not("a number");
 /// These group thousands under either decimal mark.
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
+impl Mark {
+    fn takes_a_point(self) -> bool {
+        matches!(self, Self::Point | Self::PresumedPoint)
+    }
+}
+
 pub fn double(text: &str, mark: Mark) -> Result<f64, Fault> {
-    plain(text, mark)?.parse().ok().filter(|value: &f64| value.is_finite()).ok_or(NOT_A_NUMBER)
+    let value = match text.parse() {
+        Ok(value) if mark.takes_a_point() => Some(value),
+        _ => plain(text, mark)?.parse().ok(),
+    };
+    value.filter(|value: &f64| value.is_finite()).ok_or(NOT_A_NUMBER)
 }
 
 pub fn integer(text: &str, mark: Mark) -> Result<i64, Fault> {
@@ -32,8 +42,8 @@ pub fn proven_mark(text: &str) -> Option<Mark> {
 
 /// The text as Rust reads numbers.
 fn plain(text: &str, mark: Mark) -> Result<Cow<'_, str>, Fault> {
-    let takes_point = matches!(mark, Mark::Point | Mark::PresumedPoint);
-    let is_plain = |byte: u8| byte.is_ascii_digit() || b"+-eE".contains(&byte) || (byte == b'.' && takes_point);
+    let is_plain =
+        |byte: u8| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'e' | b'E') || (byte == b'.' && mark.takes_a_point());
     if text.bytes().all(is_plain) {
         return Ok(Cow::Borrowed(text));
     }

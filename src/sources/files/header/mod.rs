@@ -211,7 +211,12 @@ fn names_in(record: &Record) -> Vec<String> {
 }
 
 /// A quote after a space is not one to the parser.
+#[inline]
 pub fn trimmed(cell: &str) -> &str {
+    // Nearly every cell of a file, for which this is several times as quick.
+    if let [b'!'..=b'~', .., b'!'..=b'~'] = cell.as_bytes() {
+        return cell;
+    }
     let bare = cell.trim();
     let unquoted = || bare.strip_prefix('"')?.strip_suffix('"');
     cell.starts_with(' ').then(unquoted).flatten().unwrap_or(bare)

@@ -159,6 +159,7 @@ impl Rows<'_> {
         })
     }
 
+    #[inline(always)]
     fn text<'r>(&'r self, record: &'r Record, target: &Target) -> Option<&'r str> {
         let text = match target.place.checked_sub(self.layout.names.len()) {
             Some(folder) => self.folder_values[folder].as_deref(),

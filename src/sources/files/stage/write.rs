@@ -1,12 +1,12 @@
 //! Checks and writes the rows. One thread gathers their texts while another converts them.
 
 use std::fs::File;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use capsql_udfs::internal::{Fault, Mark, ValueType, from_texts};
-use datafusion::arrow::array::{BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
+use datafusion::arrow::array::{BooleanArray, RecordBatch, RecordBatchOptions, StringBuilder, new_null_array};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::parquet::arrow::ArrowWriter;
@@ -25,25 +25,25 @@ use crate::sources::files::records::Record;
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 8 << 20;
 const ROW_GROUP_BYTES: usize = 32 << 20;
+/// A column of ids soon outgrows this, and is then written plainly.
+const DICTIONARY_BYTES: usize = 64 << 10;
 const COPY: &str = "the temporary copy (see TMPDIR)";
 
 /// Some rows' values, not yet converted.
-#[derive(Default)]
 struct Texts {
-    joined: String,
-    /// Row by row, where each target's text lies. That of a NULL is empty.
-    spans: Vec<Range<usize>>,
+    /// One for each target.
+    columns: Vec<StringBuilder>,
     row_numbers: Vec<u64>,
+    bytes: usize,
 }
 
 impl Texts {
     /// Leaves room for as much again.
     fn take(&mut self) -> Self {
-        let empty = Self {
-            joined: String::with_capacity(self.joined.len() + self.joined.len() / 8),
-            spans: Vec::with_capacity(self.spans.len()),
-            row_numbers: Vec::with_capacity(self.row_numbers.len()),
-        };
+        let rows = self.row_numbers.len();
+        let room = |column: &StringBuilder| StringBuilder::with_capacity(rows, column.values_slice().len() * 9 / 8);
+        let empty =
+            Self { columns: self.columns.iter().map(room).collect(), row_numbers: Vec::with_capacity(rows), bytes: 0 };
         std::mem::replace(self, empty)
     }
 }
@@ -54,7 +54,12 @@ impl Rows<'_> {
             |target: &Target| target.value_type.as_ref().map_or(DataType::Null, |value_type| value_type.arrow("UTC"));
         let fields: Vec<Field> =
             self.targets.iter().map(|target| Field::new(&target.name, arrow_type(target), true)).collect();
-        let schema = Arc::new(Schema::new(fields.clone()));
+        // Texts are written as they were gathered.
+        let as_written = |field: &Field| match field.data_type() {
+            DataType::Utf8View => field.clone().with_data_type(DataType::Utf8),
+            _ => field.clone(),
+        };
+        let schema = Arc::new(Schema::new(fields.iter().map(as_written).collect::<Vec<_>>()));
         let mut staged = Staged { fields, rows: 0, findings: Vec::new() };
         let (sender, receiver) = sync_channel(1);
         let (gathered, converted) = std::thread::scope(|scope| {
@@ -69,7 +74,8 @@ impl Rows<'_> {
 
     /// It ends early when the converter has failed.
     fn gather(&self, converter: SyncSender<Texts>, staged: &mut Staged) -> Result<()> {
-        let mut texts = Texts::default();
+        let columns = self.targets.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
+        let mut texts = Texts { columns, row_numbers: Vec::new(), bytes: 0 };
         let last_value = self
             .targets
             .iter()
@@ -107,7 +113,7 @@ impl Rows<'_> {
                     self.add(record, &mut texts);
                 }
             }
-            if texts.row_numbers.len() == BATCH_ROWS || texts.joined.len() > BATCH_BYTES {
+            if texts.row_numbers.len() == BATCH_ROWS || texts.bytes > BATCH_BYTES {
                 self.job.work.doing(format!("reading {}: {} rows", self.job.found.shown, staged.rows));
                 if converter.send(texts.take()).is_err() {
                     return Ok(ControlFlow::Break(()));
@@ -121,15 +127,15 @@ impl Rows<'_> {
 
     fn add(&self, record: &Record, texts: &mut Texts) {
         texts.row_numbers.push(record.row);
-        for target in &self.targets {
-            let (start, text) = (texts.joined.len(), self.text(record, target).unwrap_or_default());
-            let takes_a_comma = target.spelling.decimal_mark == Mark::Comma
-                && matches!(target.value_type, Some(ValueType::Integer | ValueType::Double));
-            match takes_a_comma && record.numbers.contains(&target.place) {
-                true => texts.joined.push_str(&text.replace('.', ",")),
-                false => texts.joined.push_str(text),
+        texts.bytes += record.cells.as_slice().len();
+        for (target, column) in self.targets.iter().zip(&mut texts.columns) {
+            let needs_a_comma = target.spelling.decimal_mark == Mark::Comma
+                && matches!(target.value_type, Some(ValueType::Integer | ValueType::Double))
+                && record.numbers.contains(&target.place);
+            match self.text(record, target) {
+                Some(text) if needs_a_comma => column.append_value(text.replace('.', ",")),
+                text => column.append_option(text),
             }
-            texts.spans.push(start..texts.joined.len());
         }
     }
 
@@ -143,7 +149,7 @@ impl Rows<'_> {
         let mut writer = ArrowWriter::try_new(File::create(&self.job.target)?, Arc::clone(schema), Some(properties))?;
         let mut findings = Vec::new();
         for texts in batches {
-            writer.write(&self.convert(&texts, schema, is_settled, &mut findings)?).at(COPY)?;
+            writer.write(&self.convert(texts, schema, is_settled, &mut findings)?).at(COPY)?;
         }
         writer.close().at(COPY)?;
         Ok(findings)
@@ -151,20 +157,24 @@ impl Rows<'_> {
 
     fn convert(
         &self,
-        Texts { joined, spans, row_numbers }: &Texts,
+        Texts { columns: gathered, row_numbers, .. }: Texts,
         schema: &SchemaRef,
         is_settled: bool,
         findings: &mut Vec<Finding>,
     ) -> Result<RecordBatch, Stop> {
         let mut is_good = vec![true; row_numbers.len()];
         let mut columns = Vec::new();
-        for (nth, Target { place, value_type, spelling, .. }) in self.targets.iter().enumerate() {
+        for (Target { place, value_type, spelling, .. }, mut own) in self.targets.iter().zip(gathered) {
+            let own = own.finish();
             let Some(value_type) = value_type else {
                 columns.push(new_null_array(&DataType::Null, row_numbers.len()));
                 continue;
             };
-            let own = spans.iter().skip(nth).step_by(self.targets.len());
-            let texts: Vec<Option<&str>> = own.map(|span| (!span.is_empty()).then(|| &joined[span.clone()])).collect();
+            if *value_type == ValueType::Text {
+                columns.push(Arc::new(own));
+                continue;
+            }
+            let texts: Vec<Option<&str>> = own.iter().collect();
             columns.push(from_texts(&texts, value_type, spelling, "UTC", &mut |index, fault| {
                 let what = format!(
                     ", column {}: '{}' {fault}",
@@ -210,6 +220,7 @@ fn copy_properties(schema: &Schema) -> WriterProperties {
     let common = WriterProperties::builder()
         .set_compression(Compression::LZ4_RAW)
         .set_dictionary_enabled(false)
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
     let by_type = |properties: WriterPropertiesBuilder, field: &FieldRef| {
@@ -220,6 +231,7 @@ fn copy_properties(schema: &Schema) -> WriterProperties {
                 .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
                 .set_column_compression(column(), Compression::UNCOMPRESSED),
             DataType::Float64 => properties.set_column_compression(column(), Compression::UNCOMPRESSED),
+            DataType::Utf8 => properties.set_column_dictionary_enabled(column(), true),
             _ => properties,
         }
     };
