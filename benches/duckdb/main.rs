@@ -6,6 +6,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod sizing;
+
 use std::io::Result;
 use std::path::Path;
 
@@ -152,31 +154,6 @@ fn years(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Two exports of TASKS_HISTORY that overlap by two days. Its times have no zone.
-fn sizing(folder: &Path) -> Result<()> {
-    generate(folder)?;
-    let export = "SELECT strftime(start_time, '%Y%m%d%H%M%S') || '000g' || task_id AS inst_id, 'console_query_task' AS task_name,
-          project AS task_catalog, 'Terminated' AS status, CAST(start_time AS TIMESTAMP) AS start_time,
-          CAST(end_time AS TIMESTAMP) AS end_time, round(100 * cpu_seconds) AS cost_cpu, round(8192 * cpu_seconds) AS cost_mem
-        FROM 'made.parquet' WHERE end_time";
-    for form in ["parquet", "csv"] {
-        std::fs::create_dir(folder.join(form))?;
-        for (name, days) in [("first", "< '2026-02-16'"), ("second", "BETWEEN '2026-02-14' AND '2026-03-31 23:59:59'")]
-        {
-            duckdb(folder, &[&format!("COPY ({export} {days}) TO '{form}/{name}.{form}'")]);
-        }
-        let rival = include_str!("sizing.sql").replace("EXPORTS", &format!("{form}/*.{form}"));
-        let theirs = best_of(2, || duckdb_query(folder, &rival));
-        let sql = "SELECT days, daily_core_hours, share_in_window, rule_cu, memory_cu FROM cu_sizing()";
-        let ours = best_of(2, || capsql(folder, &["--source", &format!("maxcompute={form}"), "-c", sql]));
-        let answer = duckdb(folder, &["FROM 'theirs.parquet'"]);
-        let agrees = |column: usize| (ours.number(0, column) / answer.number(0, column) - 1.0).abs() < 1e-9;
-        assert!((0..5).all(agrees), "capsql gives {}, and DuckDB {}", ours.stdout, answer.stdout);
-        compare(&format!("cu_sizing, {form}"), &ours, &theirs);
-    }
-    Ok(())
-}
-
 fn start(folder: &Path) -> Result<()> {
     let theirs = best_of(10, || duckdb(folder, &["SELECT 1"]));
     theirs.show("baseline, SELECT 1 in DuckDB's whole process", &theirs);
@@ -191,5 +168,5 @@ fn main() -> Result<()> {
         println!("not run, as there is no {BASELINE}");
         return Ok(());
     }
-    run_parts(&[("profile", profile), ("years", years), ("sizing", sizing), ("start", start)])
+    run_parts(&[("profile", profile), ("years", years), ("sizing", sizing::run), ("start", start)])
 }
