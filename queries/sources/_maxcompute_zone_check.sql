@@ -13,19 +13,18 @@ CREATE FUNCTION _maxcompute_zone_check(
       seconds_between(_instance_created(inst_id), coalesce(submit_time, start_time)) AS lag_seconds
     FROM export
   ),
-  -- Only a shift of half an hour or more is told of, so nearly every row is only counted.
+  -- Only a shift of half an hour or more is told of, so nearly every row stops at the filter.
   shifts AS (
     SELECT
-      CASE WHEN abs(lag_seconds) >= 1500 AND abs(lag_seconds - round(lag_seconds / 900) * 900) <= 300
+      CASE WHEN abs(lag_seconds - round(lag_seconds / 900) * 900) <= 300
         THEN CAST(round(lag_seconds / 900) * 900 AS BIGINT)
       END AS shift_seconds,
-      count(*) AS tasks,
-      min(inst_id) FILTER (WHERE abs(lag_seconds) >= 1500) AS inst_id,
-      min(start_time) FILTER (WHERE abs(lag_seconds) >= 1500) AS start_time
-    FROM lags WHERE lag_seconds IS NOT NULL GROUP BY 1
+      count(lag_seconds) AS tasks, count(*) - count(lag_seconds) AS tasks_without_lag,
+      min(inst_id) AS inst_id, min(start_time) AS start_time
+    FROM lags WHERE lag_seconds IS NULL OR abs(lag_seconds) >= 1500 GROUP BY 1
   ),
   offsets AS (
-    SELECT *, sum(tasks) OVER () AS all_tasks,
+    SELECT *, (SELECT count(*) FROM export) - sum(tasks_without_lag) OVER () AS all_tasks,
       CAST(shift_seconds + date_part('epoch', to_local_time(start_time AT TIME ZONE $timezone))
         - date_part('epoch', start_time) AS BIGINT) / 60 AS fitting_minutes
     FROM shifts
