@@ -34,10 +34,12 @@ pub fn read(path: &Path, delimiter: u8, line_end: u8, reading: &Reading, visit: 
     let mut record = Record::default();
     loop {
         left.set(MAX_ROW_BYTES);
+        let line_before = reader.position().line();
         let outcome = reader.read_record(&mut record.cells);
         let whole = record.cells.as_slice();
-        let inner_lines = memchr::memchr_iter(b'\n', whole.as_bytes()).count() as u64;
         let is_unclosed = whole.ends_with(&ending);
+        let is_one_line = line_end == b'\n' && reader.position().line() == line_before + 1;
+        let inner_lines = if is_one_line { 0 } else { memchr::memchr_iter(b'\n', whole.as_bytes()).count() as u64 };
         let line_ends = inner_lines + u64::from(!is_unclosed);
         let row = (record.row + 1).max(reader.position().line().saturating_sub(line_ends));
         match outcome {

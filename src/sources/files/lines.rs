@@ -72,20 +72,21 @@ fn classify(record: &Record, layout: &Layout) -> Result<Line> {
     if is_short || cells.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
         return Ok(Line::Misshapen);
     }
+    let first = as_name(cells.get(0).unwrap_or_default());
     if names.len() < 2
-        || !cells.as_slice().contains(&names[0])
-        || !names.iter().all(|name| cells.iter().any(|cell| is_name(cell, name)))
+        || !names.iter().any(|name| name == first)
+        || !names.iter().all(|name| cells.iter().any(|cell| as_name(cell) == name))
     {
         return Ok(Line::Data);
     }
-    if !cells.iter().zip(names).all(|(cell, name)| is_name(cell, name)) {
+    if !cells.iter().zip(names).all(|(cell, name)| as_name(cell) == name) {
         fail!("row {row} is a second header, with the columns in another order. Keep the files apart");
     }
     Ok(Line::RepeatedHeader)
 }
 
-fn is_name(cell: &str, name: &str) -> bool {
-    trimmed(cell).trim_start_matches('\u{feff}') == name
+fn as_name(cell: &str) -> &str {
+    trimmed(cell).trim_start_matches('\u{feff}')
 }
 
 fn reads_as_total(record: &Record) -> bool {

@@ -24,6 +24,9 @@ pub fn double(text: &str, mark: Mark) -> Result<f64, Fault> {
 }
 
 pub fn integer(text: &str, mark: Mark) -> Result<i64, Fault> {
+    if let Ok(value) = text.parse() {
+        return Ok(value);
+    }
     plain(text, mark)?.parse().or_else(|_| {
         let value = double(text, mark)?;
         let is_whole = value.fract() == 0.0 && value.abs() < i64::MAX as f64;

@@ -27,6 +27,8 @@ const BATCH_BYTES: usize = 8 << 20;
 const ROW_GROUP_BYTES: usize = 32 << 20;
 /// A column of ids soon outgrows this, and is then written plainly.
 const DICTIONARY_BYTES: usize = 64 << 10;
+/// Texts of this mean length, such as ids, take less time to write than to compress.
+const SHORT_BYTES: usize = 48;
 const COPY: &str = "the temporary copy (see TMPDIR)";
 
 /// Some rows' values, not yet converted.
@@ -145,7 +147,8 @@ impl Rows<'_> {
         schema: &SchemaRef,
         is_settled: bool,
     ) -> Result<Vec<Finding>, Stop> {
-        let properties = copy_properties(schema);
+        let mut batches = batches.into_iter().peekable();
+        let properties = copy_properties(schema, batches.peek());
         let mut writer = ArrowWriter::try_new(File::create(&self.job.target)?, Arc::clone(schema), Some(properties))?;
         let mut findings = Vec::new();
         for texts in batches {
@@ -216,24 +219,27 @@ impl Rows<'_> {
 }
 
 /// Quick to write and to read again. Only the times have statistics, as an export is in no other order.
-fn copy_properties(schema: &Schema) -> WriterProperties {
+fn copy_properties(schema: &Schema, first: Option<&Texts>) -> WriterProperties {
     let common = WriterProperties::builder()
-        .set_compression(Compression::LZ4_RAW)
         .set_dictionary_enabled(false)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
-    let by_type = |properties: WriterPropertiesBuilder, field: &FieldRef| {
+    let is_long = |place: usize| {
+        first.is_some_and(|texts| texts.columns[place].values_slice().len() > SHORT_BYTES * texts.row_numbers.len())
+    };
+    let by_type = |properties: WriterPropertiesBuilder, (place, field): (usize, &FieldRef)| {
         let column = || ColumnPath::new(vec![field.name().clone()]);
         match field.data_type() {
             DataType::Timestamp(..) => properties
                 .set_column_statistics_enabled(column(), EnabledStatistics::Page)
-                .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
-                .set_column_compression(column(), Compression::UNCOMPRESSED),
-            DataType::Float64 => properties.set_column_compression(column(), Compression::UNCOMPRESSED),
+                .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED),
+            DataType::Utf8 if is_long(place) => properties
+                .set_column_dictionary_enabled(column(), true)
+                .set_column_compression(column(), Compression::LZ4_RAW),
             DataType::Utf8 => properties.set_column_dictionary_enabled(column(), true),
             _ => properties,
         }
     };
-    schema.fields().iter().fold(common, by_type).build()
+    schema.fields().iter().enumerate().fold(common, by_type).build()
 }
