@@ -1,12 +1,10 @@
 //! A scheduler and two executors over MinIO, and the comparison of what they give with one machine's.
 
 use std::process::Command;
-use std::time::Duration;
 
 use serde_json::Value;
-use walkdir::WalkDir;
 
-use super::nodes::Node;
+use super::nodes::{Node, wait_until};
 use crate::minio::Minio;
 use crate::support::{Folder, Outcome};
 
@@ -69,12 +67,29 @@ impl Cluster {
 
     /// Each has written some of a job's rows, and the job's last stage has not begun.
     pub fn wait_until_at_work(&self, client: &mut std::process::Child) {
-        let has_files =
-            |node: &Node| WalkDir::new(node.folder.path()).into_iter().flatten().any(|item| item.path().is_file());
-        while !self.executors.iter().all(has_files) {
+        wait_until("both executors worked", || {
             assert!(client.try_wait().unwrap().is_none(), "the query ended before both executors had worked on it");
-            std::thread::sleep(Duration::from_millis(5));
+            self.executors.iter().all(Node::is_at_work)
+        });
+    }
+
+    /// Runs a client. Up to `most` times, it kills an executor that is at work, and starts another.
+    pub fn with_kills(&mut self, arguments: &[&str], most: usize) -> Outcome {
+        let mut command = self.spread(arguments);
+        let (client, mut kills) = (std::thread::spawn(move || Outcome::of(&mut command)), 0);
+        while kills < most && !client.is_finished() {
+            // So that one job does not meet every kill.
+            for is_at_work in [false, true] {
+                wait_until("a job ended or began", || {
+                    client.is_finished() || self.executors[0].is_at_work() == is_at_work
+                });
+            }
+            kills += usize::from(!client.is_finished());
+            self.executors.remove(0);
+            self.executors.push(Node::executor(&self.scheduler, self.minio.environment()));
         }
+        assert!(kills > 0, "the client ended before an executor worked");
+        client.join().unwrap()
     }
 }
 

@@ -1,4 +1,4 @@
-//! A cluster gives one machine's results for every function and saved query.
+//! A cluster gives one machine's results for every function and saved query, while executors are killed.
 
 use serde_json::Value;
 use walkdir::WalkDir;
@@ -36,7 +36,7 @@ impl Cluster {
     }
 
     /// Runs each table function and saved query that `is_chosen` picks by its tags. All must succeed.
-    fn assert_library_same(&self, is_chosen: impl Fn(&[&str]) -> bool) {
+    fn assert_library_same(&mut self, kills: usize, is_chosen: impl Fn(&[&str]) -> bool) {
         self.folder.write("capsql.toml", ARGUMENTS);
         let listing = self.folder.csv(&["list"]);
         let entries = csv::Reader::from_reader(listing.as_bytes()).into_records().map(Result::unwrap);
@@ -51,8 +51,9 @@ impl Cluster {
         self.folder.write("library.sql", names.iter().map(line).collect::<String>());
 
         let arguments = ["--as-of", "2027-01-01", "-f", "library.sql"];
-        let [alone, spread] =
-            [self.alone(&arguments), self.spread(&arguments)].map(|mut run| Outcome::of(&mut run).succeeded());
+        let alone = Outcome::of(&mut self.alone(&arguments)).succeeded();
+        let spread =
+            if kills > 0 { self.with_kills(&arguments, kills) } else { Outcome::of(&mut self.spread(&arguments)) };
         assert_said_alike(&alone, &spread, &arguments);
         let (alone, spread) = (results(&alone), results(&spread));
         assert!(names.len() > 5 && [alone.len(), spread.len()] == [names.len(); 2], "{names:?}");
@@ -75,7 +76,7 @@ fn the_library_gives_one_machines_results_on_a_warehouse() {
         cluster.upload(&format!("{table}/0"), &["--demo"], &format!("SELECT * FROM {table}"));
         cluster.add_input("--source", table);
     }
-    cluster.assert_library_same(|tags| !tags.contains(&"spark") && !tags.contains(&"bench"));
+    cluster.assert_library_same(3, |tags| !tags.contains(&"spark") && !tags.contains(&"bench"));
 }
 
 #[test]
@@ -94,5 +95,5 @@ fn the_library_gives_one_machines_results_on_spark_logs_and_benchmarks() {
     for (flag, name) in [("--source", "spark"), ("--source", "bench"), ("--table", "rates"), ("--table", "timings")] {
         cluster.add_input(flag, name);
     }
-    cluster.assert_library_same(|tags| tags.contains(&"spark") || tags.contains(&"bench"));
+    cluster.assert_library_same(0, |tags| tags.contains(&"spark") || tags.contains(&"bench"));
 }

@@ -2,7 +2,10 @@
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use walkdir::WalkDir;
 
 use crate::support::Folder;
 
@@ -12,7 +15,7 @@ pub struct Node {
     /// The first that it listens on.
     pub address: String,
     /// Its temporary folder too.
-    pub folder: Folder,
+    folder: Folder,
 }
 
 impl Node {
@@ -22,6 +25,11 @@ impl Node {
 
     pub fn executor(scheduler: &Self, environment: Vec<(&str, String)>) -> Self {
         Self::start(&["cluster", "executor", "--cluster", &scheduler.address, "--threads", "1"], environment)
+    }
+
+    /// Whether it holds some rows of a job.
+    pub fn is_at_work(&self) -> bool {
+        WalkDir::new(self.folder.path()).into_iter().flatten().any(|item| item.path().is_file())
     }
 
     fn start(arguments: &[&str], environment: Vec<(&str, String)>) -> Self {
@@ -36,6 +44,21 @@ impl Node {
         assert!(node.address.starts_with("127.0.0.1:"), "{first}");
         std::thread::spawn(|| lines.for_each(|line| eprintln!("a node said: {line}")));
         node
+    }
+}
+
+/// `name` is a signal's, such as INT.
+pub fn signal(process: &Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap().success());
+}
+
+/// The limit only keeps a failure from hanging the tests.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(300), "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(5));
     }
 }
 
@@ -80,4 +103,24 @@ fn a_scheduler_needs_an_executor_and_local_files_stay_local() {
 fn a_taken_port_is_named() {
     let scheduler = Node::scheduler();
     Folder::new().run(&["cluster", "scheduler", "--listen", &scheduler.address]).failed_with(&["can't listen"]);
+}
+
+#[test]
+fn an_executor_that_was_taken_for_lost_joins_again_or_exits_with_an_error() {
+    let scheduler = Node::scheduler();
+    let mut executor = Node::executor(&scheduler, Vec::new());
+    signal(&executor.process, "STOP");
+    wait_until("the scheduler gave it up", || {
+        std::thread::sleep(Duration::from_secs(2));
+        select_one(&scheduler.address).stderr.contains("no executors")
+    });
+    signal(&executor.process, "CONT");
+    // Which it is depends on whether the scheduler's order to stop is still waiting for it.
+    let mut exit = None;
+    wait_until("it exited or joined", || {
+        std::thread::sleep(Duration::from_secs(2));
+        exit = executor.process.try_wait().unwrap();
+        exit.is_some() || select_one(&scheduler.address).stderr.is_empty()
+    });
+    assert!(exit.is_none_or(|exit| exit.code() == Some(2)), "{exit:?}");
 }

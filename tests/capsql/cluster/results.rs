@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use super::harness::{Cluster, assert_same, results};
+use super::nodes::{signal, wait_until};
 use crate::support::Outcome;
 
 #[test]
@@ -83,4 +84,25 @@ fn a_killed_executor_changes_neither_the_result_nor_its_warnings() {
     cluster.wait_until_at_work(&mut client);
     cluster.executors.pop();
     assert_same(&alone, &Outcome::from(client.wait_with_output().unwrap()), &arguments);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn ctrl_c_stops_the_job_and_frees_the_executors() {
+    let mut cluster = Cluster::start();
+    for part in 0..4 {
+        let sql = format!("SELECT value % 50 AS k, value AS n FROM range({part}, 2000000, 4)");
+        cluster.upload(&format!("made/{part}"), &[], &sql);
+    }
+    cluster.add_input("--table", "made");
+    let start = |sql: &str| cluster.spread(&["-c", sql]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // It would take hours.
+    let mut client = start("SELECT sum(a.n - b.n) FROM made a JOIN made b USING (k)");
+    cluster.wait_until_at_work(&mut client);
+    signal(&client, "INT");
+    assert_eq!(client.wait().unwrap().code(), Some(130));
+
+    let mut next = start("SELECT count(DISTINCT k) AS n FROM made");
+    wait_until("the next query ended", || next.try_wait().unwrap().is_some());
+    assert_eq!(results(&Outcome::from(next.wait_with_output().unwrap()).succeeded())[0][0]["n"], 50);
 }
