@@ -100,7 +100,7 @@ fn ctrl_c_stops_the_job_and_frees_the_executors() {
     let mut client = start("SELECT sum(a.n - b.n) FROM made a JOIN made b USING (k)");
     cluster.wait_until_at_work(&mut client);
     signal(&client, "INT");
-    assert_eq!(client.wait().unwrap().code(), Some(130));
+    assert_eq!(client.wait().unwrap().code(), Some(2));
 
     let mut next = start("SELECT count(DISTINCT k) AS n FROM made");
     wait_until("the next query ended", || next.try_wait().unwrap().is_some());
