@@ -24,6 +24,8 @@ pub struct Settings {
     pub format: Format,
     pub output: Option<PathBuf>,
     pub raw: bool,
+    /// It runs the few statements that it was given, and not a report or whatever is typed.
+    pub is_scripted: bool,
     pub memory_limit_bytes: Option<usize>,
     pub threads: usize,
     /// The scheduler.

@@ -9,14 +9,18 @@ use crate::{best_of, compare, duckdb, duckdb_query, generate};
 /// Which tasks each of two files holds.
 const OVERLAPPING: [&str; 2] = ["end_time < '2026-02-16'", "end_time >= '2026-02-14'"];
 const SCATTERED: [&str; 2] = ["true", "hash(inst_id, 3) % 20 = 0"];
+/// Exports of 14 days that are made weekly hold each task twice.
+const DOUBLED: [&str; 2] = ["true", "true"];
 
 /// A name, a view of exports.sql, the files and their format.
-const SHAPES: [(&str, &str, [&str; 2], &str); 5] = [
+const SHAPES: [(&str, &str, [&str; 2], &str); 7] = [
     ("20 million tasks, 8 columns, two days twice", "narrow", OVERLAPPING, "parquet"),
     ("20 million tasks, 8 columns, every twentieth task twice", "narrow", SCATTERED, "parquet"),
     ("4 million tasks, 23 columns, two days twice", "wide", OVERLAPPING, "parquet"),
+    ("4 million tasks, 23 columns, every task twice", "wide", DOUBLED, "parquet"),
     ("20 million tasks, 8 columns, two days twice", "narrow", OVERLAPPING, "csv"),
     ("4 million tasks, 23 columns, two days twice", "wide", OVERLAPPING, "csv"),
+    ("4 million tasks, 23 columns, every task twice", "wide", DOUBLED, "csv"),
 ];
 
 const SIZING: &str = "SELECT days, daily_core_hours, share_in_window, rule_cu, memory_cu FROM cu_sizing()";

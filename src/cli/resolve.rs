@@ -49,6 +49,7 @@ pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
         None => machine_zone()?,
     };
     let settings = Settings {
+        is_scripted: false,
         sources: inputs(project.sources, &flags.source, "--source")?,
         tables: inputs(project.tables, &flags.table, "--table")?,
         demo: flags.demo,

@@ -39,6 +39,7 @@ impl Shell {
     pub fn open(settings: Settings, is_interactive: bool) -> Result<Self> {
         let engine = Engine::new(settings.threads)?;
         let printer = Printer::new(&settings);
+        let settings = Settings { is_scripted: !is_interactive, ..settings };
         let session = engine.run(async |work| Session::open(settings, work).await)?;
         Ok(Self {
             broken_files: library::broken_files(&session.library),

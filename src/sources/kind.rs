@@ -1,7 +1,7 @@
 //! What `--source KIND=` names: a standard table, or the SQL that maps an export to some.
 
 use capsql_udfs::internal::{
-    Column, Definition, Library, ParameterType, STANDARD_TABLES, did_you_mean, standard_columns,
+    Column, Definition, Library, ParameterType, STANDARD_TABLES, ValueType, did_you_mean, standard_columns,
 };
 
 use super::files::{OtherColumns, Wanted};
@@ -17,6 +17,8 @@ pub struct Kind {
     pub records: Option<String>,
     /// The table that offers the export whole.
     pub kept_as: Option<String>,
+    /// Text columns that few statements read.
+    on_demand: Vec<String>,
     pub outputs: Vec<Output>,
 }
 
@@ -34,7 +36,15 @@ impl Kind {
         let name = name.to_owned();
         if let Some(columns) = standard_columns(&name).filter(|_| name != AUDIT) {
             let outputs = vec![Output { table: name.clone(), function: None, takes_zone: false }];
-            return Ok(Self { name, columns, zone: None, records: None, kept_as: None, outputs });
+            return Ok(Self {
+                name,
+                columns,
+                zone: None,
+                records: None,
+                kept_as: None,
+                on_demand: Vec::new(),
+                outputs,
+            });
         }
         let Some(entry) = library.get(&name) else { return unknown(library, &name) };
         let definition = entry.definition()?;
@@ -60,6 +70,12 @@ impl Kind {
             let takes_zone = parameters.iter().any(|parameter| parameter.name == "timezone");
             outputs.push(Output { table: table.to_owned(), function: Some(output.name.clone()), takes_zone });
         }
+        let on_demand: Vec<String> = definition.help.words("on demand").into_iter().map(str::to_lowercase).collect();
+        let is_text =
+            |name: &String| columns.iter().any(|column| column.name == *name && column.value_type == ValueType::Text);
+        if let Some(name) = on_demand.iter().find(|name| !is_text(name)) {
+            fail!("{}: `on demand` names {name}, which is not a VARCHAR column of the export", entry.place());
+        }
         let field = |key: &str| definition.help.field(key).map(str::to_owned);
         Ok(Self {
             name,
@@ -67,6 +83,7 @@ impl Kind {
             zone: field("timezone"),
             records: field("records"),
             kept_as: field("kept as"),
+            on_demand,
             outputs,
         })
     }
@@ -79,7 +96,9 @@ impl Kind {
         // Tasks are told apart by id; other rows only by all their columns.
         let compares_rows = self.outputs.iter().any(|output| output.table != "tasks" && output.table != AUDIT);
         let others = if compares_rows || self.kept_as.is_some() { OtherColumns::AsText } else { OtherColumns::Ignored };
-        Wanted { columns: self.columns.clone(), others, warns_of_others: standard_columns(&self.name).is_some() }
+        let warns_of_others = standard_columns(&self.name).is_some();
+        let on_demand = (!compares_rows).then(|| self.on_demand.clone());
+        Wanted { columns: self.columns.clone(), others, warns_of_others, on_demand }
     }
 }
 

@@ -8,6 +8,7 @@ mod demo;
 mod files;
 mod kind;
 mod location;
+mod parquet_files;
 mod pruning;
 mod scan;
 mod spark;

@@ -28,7 +28,7 @@ pub struct Bounds {
 
 /// For each file, whether some row of it may pass every filter.
 pub fn may_match(
-    files: &[Vec<Bounds>],
+    files: &[&[Bounds]],
     filters: &[Expr],
     schema: &SchemaRef,
     session: &dyn Session,
@@ -86,12 +86,13 @@ pub fn on_wall_clocks(filter: &Expr, schema: &Schema) -> Option<Expr> {
         }
         Operator::Gt | Operator::GtEq => beyond(-DAY_US, Expr::gt_eq),
         Operator::Lt | Operator::LtEq => beyond(DAY_US, Expr::lt_eq),
+        Operator::Eq => Some(beyond(-DAY_US, Expr::gt_eq)?.and(beyond(DAY_US, Expr::lt_eq)?)),
         _ => None,
     }
 }
 
 struct Files<'a> {
-    files: &'a [Vec<Bounds>],
+    files: &'a [&'a [Bounds]],
     schema: &'a SchemaRef,
 }
 

@@ -2,29 +2,16 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use capsql_udfs::internal::{Column, ValueType, conversion};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::config::TableParquetOptions;
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{ScalarValue, project_schema};
-use datafusion::datasource::file_format::FileFormat;
-use datafusion::datasource::file_format::parquet::ParquetFormat;
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
-use datafusion::datasource::provider_as_source;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{
-    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType, Union, cast, ident, lit,
-};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, cast, ident, lit};
 
 use super::files::DataFile;
-use super::pruning::{Bounds, may_match, on_wall_clocks};
+use super::parquet_files::ParquetFiles;
 use crate::error::{Result, failure};
 
 /// The column that tells which file a row came from.
@@ -75,8 +62,7 @@ pub fn plan(files: &[(usize, &DataFile)], columns: &[Field], zone: &str) -> Resu
         let shape = Shape::of(file, columns, zone)?;
         let folders = file.partitions.iter().map(|(_, value)| ScalarValue::Utf8View(value.clone()));
         let values = folders.chain([ScalarValue::UInt32(Some(*number as u32))]).collect();
-        let listed = PartitionedFile::new_from_meta(file.object.meta.clone()).with_partition_values(values);
-        let listed = (listed, file.bounds.clone());
+        let listed = (DataFile::clone(file), values);
         match groups.iter_mut().find(|(known, _)| *known == shape) {
             Some((_, group)) => group.push(listed),
             None => groups.push((shape, vec![listed])),
@@ -84,17 +70,9 @@ pub fn plan(files: &[(usize, &DataFile)], columns: &[Field], zone: &str) -> Resu
     }
     let scans = groups.into_iter().map(|(Shape { store, stored, folders, outputs }, files)| {
         let schema = TableSchema::builder(Arc::new(Schema::new(stored))).with_table_partition_cols(folders).build();
-        let (files, bounds) = files.into_iter().unzip();
-        let source = provider_as_source(Arc::new(ParquetFiles { store, schema, files, bounds }));
-        // The optimiser tells scans apart by name alone.
-        Ok(LogicalPlanBuilder::scan(unique_name("files"), source, None)?.project(outputs)?.build()?)
+        Ok(ParquetFiles { store, schema, files }.into_scan()?.project(outputs)?.build()?)
     });
     union(scans.collect::<Result<_>>()?)
-}
-
-fn unique_name(stem: &str) -> String {
-    static NEXT_NUMBER: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
-    format!("{stem}_{}", NEXT_NUMBER.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
 }
 
 pub fn union(mut plans: Vec<LogicalPlan>) -> Result<LogicalPlan> {
@@ -179,70 +157,5 @@ impl Shape {
         }
         outputs.push(ident(FILE_NUMBER));
         Ok(Self { store: file.object.url.clone(), stored, folders, outputs })
-    }
-}
-
-#[derive(Debug)]
-struct ParquetFiles {
-    store: ObjectStoreUrl,
-    schema: TableSchema,
-    files: Vec<PartitionedFile>,
-    /// Of each file.
-    bounds: Vec<Vec<Bounds>>,
-}
-
-#[async_trait]
-impl TableProvider for ParquetFiles {
-    fn schema(&self) -> SchemaRef {
-        Arc::clone(self.schema.table_schema())
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    /// Only those that we can do more with. All reach the row groups later, down the physical plan.
-    fn supports_filters_pushdown(
-        &self,
-        filters: &[&Expr],
-    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        let is_bounded = |column: &&datafusion::common::Column| {
-            self.bounds.iter().flatten().any(|bounds| bounds.column == column.name)
-        };
-        let is_useful = |filter: &Expr| {
-            filter.column_refs().iter().any(is_bounded) || on_wall_clocks(filter, &self.schema()).is_some()
-        };
-        let support = |filter: &&Expr| match is_useful(filter) && !has_subquery(filter) {
-            true => TableProviderFilterPushDown::Inexact,
-            false => TableProviderFilterPushDown::Unsupported,
-        };
-        Ok(filters.iter().map(support).collect())
-    }
-
-    async fn scan(
-        &self,
-        session: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
-        limit: Option<usize>,
-    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let is_needed = may_match(&self.bounds, filters, &self.schema(), session)?;
-        let needed = self.files.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
-        let files = FileGroup::new(needed.map(|(file, _)| file.clone()).collect());
-        if files.is_empty() {
-            return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?)));
-        }
-        let mut options: TableParquetOptions = session.default_table_options().parquet;
-        (options.global.coerce_int96, options.global.coerce_int96_tz) = (Some("us".to_owned()), Some("UTC".to_owned()));
-        let mut source = ParquetSource::new(self.schema.clone());
-        if let Some(implied) = conjunction(filters.iter().filter_map(|filter| on_wall_clocks(filter, &self.schema()))) {
-            source = source.with_predicate(session.create_physical_expr(implied, &self.schema().try_into()?)?);
-        }
-        let config = FileScanConfigBuilder::new(self.store.clone(), Arc::new(source))
-            .with_file_groups(files.split_files(session.config().target_partitions()))
-            .with_projection_indices(projection.cloned())?
-            .with_limit(limit)
-            .build();
-        ParquetFormat::default().with_options(options).create_physical_plan(session, config).await
     }
 }

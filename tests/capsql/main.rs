@@ -13,6 +13,7 @@ mod docs;
 mod duplicates;
 mod embedding;
 mod forms;
+mod long_texts;
 mod memory;
 mod minio;
 mod outside;

@@ -46,6 +46,19 @@ fn the_search_for_duplicates_spills() {
 }
 
 #[test]
+fn the_choice_among_duplicates_spills() {
+    let folder = Folder::new();
+    // Their ids fit the limit, and what they are chosen by does not.
+    let tasks = "SELECT concat('t', value % 100000) AS task_id, TIMESTAMP '2026-03-02' AS start_time,
+        add_seconds('2026-03-02', value) AS end_time, value / 100000 AS cpu_seconds FROM range(300000)";
+    folder.run(&["-c", tasks, "-o", "tasks.parquet"]).succeeded();
+    let flags = ["--memory-limit", "16M", "--threads", "1", "--source", "tasks=tasks.parquet", "--format", "csv"];
+    let mut command = folder.command(&[&flags[..], &["-c", "SELECT sum(cpu_seconds) AS n FROM tasks"]].concat());
+    assert_eq!(Outcome::of(&mut command).succeeded().said(&["ended last: 200000 "]).stdout, "n\n200000\n");
+    Outcome::of(command.env("TMPDIR", folder.path().join("missing"))).failed_with(&["ids can't spill", "TMPDIR"]);
+}
+
+#[test]
 fn memory_that_the_engine_does_not_count_is_limited_too() {
     // A table is laid out in memory, which would take 2 GB here.
     let sql = "SELECT repeat('x', 2000) FROM range(1000000)";

@@ -24,7 +24,7 @@ use crate::settings::Settings;
 use crate::sources::location::disk_path;
 use crate::sources::scan::{self, filtered, union};
 use crate::sources::stores::{explain, without_secrets};
-use crate::sources::tables::{Scratch, Split, TASK_PREFERENCE, TaskIds};
+use crate::sources::tables::{Scratch, TASK_PREFERENCE, TaskIds};
 
 /// Where a row comes from. Of equal rows the earliest origin wins, so that a second run changes nothing.
 const SETTLED: u8 = 0;
@@ -129,7 +129,7 @@ impl Merge<'_> {
     async fn judged(&self, rows: LogicalPlan) -> Result<LogicalPlan> {
         let unopposed = async |rows: LogicalPlan| self.scratch.over("SELECT *, true AS _wins FROM input", rows).await;
         let ids = TaskIds::of(rows.clone(), &self.scratch).await?;
-        let Some(Split { repeated, unique }) = ids.split(&rows, self.scratch.zone())? else {
+        let Some(repeats) = ids.repeats(self.scratch.zone())? else {
             return unopposed(rows).await;
         };
         let gaps =
@@ -144,8 +144,8 @@ impl Merge<'_> {
             lineage.join(", "),
             columns_for_sorting()
         );
-        let ranked = self.scratch.over(&ranked, repeated).await?;
-        union(vec![unopposed(unique).await?, ranked])
+        let ranked = self.scratch.over(&ranked, repeats.repeated(&rows)?).await?;
+        union(vec![unopposed(repeats.unique(&rows)?).await?, ranked])
     }
 
     /// The days that gain or lose a row, and how many tasks are new and updated.

@@ -60,7 +60,15 @@ impl Loader<'_> {
         }
         let findings = mapping.finding(request, found).into_iter().collect();
         let columns = mapping.named(&fields);
-        let file = DataFile { columns, partitions, ..DataFile::of_fields(object, &request.label, &request.zone, []) };
+        // The reader numbers rows by their row group's ordinal, which may repeat in a file that was spliced from others.
+        let can_number_rows =
+            metadata.row_groups().iter().zip(0..=i16::MAX).all(|(group, nth)| group.ordinal() == Some(nth));
+        let file = DataFile {
+            columns,
+            partitions,
+            can_number_rows,
+            ..DataFile::of_fields(object, &request.label, &request.zone, [])
+        };
         Ok(Some((file, rows, findings)))
     }
 }

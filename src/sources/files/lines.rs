@@ -5,6 +5,7 @@ use std::path::Path;
 
 use capsql_udfs::internal::ValueType;
 
+use super::delimited::count_of;
 use super::header::{Layout, trimmed};
 use super::infer::narrowest;
 use super::records::{Format, Record};
@@ -69,7 +70,7 @@ fn classify(record: &Record, layout: &Layout) -> Result<Line> {
     }
     // A sheet does not store the empty cells at a row's end.
     let is_short = cells.len() < names.len() && !matches!(format, Format::Sheet(_));
-    if is_short || cells.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
+    if is_short || (names.len()..cells.len()).any(|place| !cells[place].trim().is_empty()) {
         return Ok(Line::Misshapen);
     }
     let first = as_name(cells.get(0).unwrap_or_default());
@@ -103,8 +104,9 @@ fn has_taken_in_rows(record: &Record, layout: &Layout) -> bool {
     let bytes = cells.as_slice().as_bytes();
     let Some(first_end) = memchr::memchr(line_end, bytes).filter(|_| width >= 3) else { return false };
     // The first line's fields are counted before anything is split, as every row of an export may hold a script.
-    let whole_cells = (0..).map_while(|place| cells.range(place)).take_while(|cell| cell.end <= first_end).count();
-    if whole_cells + memchr::memchr_iter(delimiter, &bytes[..first_end]).count() + 1 != width {
+    let place = (0..).map_while(|place| cells.range(place)).take_while(|cell| cell.end <= first_end).count();
+    let opened = cells.range(place).map_or(first_end, |cell| cell.start);
+    if place + count_of(delimiter, &bytes[opened..first_end]) + 1 != width {
         return false;
     }
     let (delimiter, line_end) = (char::from(delimiter), char::from(line_end));

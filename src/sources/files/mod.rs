@@ -1,5 +1,5 @@
 //! Makes each file of an input readable as Parquet. Parquet is read where it lies. Anything else is
-//! parsed once, with every value checked, into a temporary Parquet file.
+//! parsed, with every value checked, into a temporary Parquet file.
 
 mod delimited;
 mod header;
@@ -26,13 +26,13 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::parquet::arrow::ArrowWriter;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
+use object_store::{ObjectMeta, ObjectStoreExt};
 
 use self::header::Mapping;
 pub use self::not_data::reason_to_pass_over;
 pub use self::records::text;
-use self::stage::Staged;
+use self::stage::{Depth, PutOff, Staged};
 pub use self::temporary::Staging;
 use super::archive::{Archive, is_archive};
 use super::audit::{Finding, Told};
@@ -56,6 +56,8 @@ pub struct Wanted {
     pub others: OtherColumns,
     /// Whether another column is more likely a misspelling than part of an export.
     pub warns_of_others: bool,
+    /// The columns that, like the others, need no copy until a statement reads them. None if all are always read.
+    pub on_demand: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,11 +69,11 @@ pub enum OtherColumns {
 
 impl Wanted {
     pub fn everything() -> Self {
-        Self { columns: Vec::new(), others: OtherColumns::Inferred, warns_of_others: false }
+        Self { columns: Vec::new(), others: OtherColumns::Inferred, warns_of_others: false, on_demand: None }
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct DataFile {
     pub object: Object,
     /// The label of its source.
@@ -83,6 +85,9 @@ pub struct DataFile {
     pub partitions: Vec<(String, Option<String>)>,
     /// What is known of its times without opening it.
     pub bounds: Vec<Bounds>,
+    pub can_number_rows: bool,
+    /// What `object` lacks of `columns`.
+    pub put_off: Option<Arc<PutOff>>,
 }
 
 impl DataFile {
@@ -90,12 +95,27 @@ impl DataFile {
     pub fn of_fields(object: Object, source: &str, zone: &str, fields: impl IntoIterator<Item = Field>) -> Self {
         let columns = fields.into_iter().map(|field| (field.name().clone(), field)).collect();
         let (source, zone) = (source.to_owned(), zone.to_owned());
-        Self { object, source, zone, columns, partitions: Vec::new(), bounds: Vec::new() }
+        Self {
+            object,
+            source,
+            zone,
+            columns,
+            partitions: Vec::new(),
+            bounds: Vec::new(),
+            can_number_rows: true,
+            put_off: None,
+        }
     }
 
     /// One that capsql wrote, with these columns.
     pub fn of_schema(object: Object, source: &str, schema: &Schema) -> Self {
         Self::of_fields(object, source, "UTC", schema.fields().iter().map(|field| field.as_ref().clone()))
+    }
+
+    /// The Parquet file to read these columns from.
+    pub async fn holding(&self, columns: &Schema) -> Result<ObjectMeta> {
+        let Some(put_off) = &self.put_off else { return Ok(self.object.meta.clone()) };
+        Ok(Object::on_disk(&Arc::clone(put_off).copy_with(columns).await?).await?.meta)
     }
 }
 
@@ -233,10 +253,12 @@ impl Loader<'_> {
             found: found.clone(),
             request: request.clone(),
             work: self.work.clone(),
+            depth: if self.settings.is_scripted { Depth::Core } else { Depth::Declared },
         };
-        let Staged { fields, rows, findings } = tokio::task::spawn_blocking(move || job.run()).await??;
-        let object = Object::on_disk(&target).await?;
-        Ok((DataFile::of_fields(object, &request.label, &request.zone, fields), rows, findings))
+        let (Staged { fields, rows, findings, .. }, put_off) =
+            tokio::task::spawn_blocking(|| PutOff::after(job)).await??;
+        let file = DataFile::of_fields(Object::on_disk(&target).await?, &request.label, &request.zone, fields);
+        Ok((DataFile { put_off: put_off.map(Arc::new), ..file }, rows, findings))
     }
 }
 

@@ -3,29 +3,60 @@
 use datafusion::logical_expr::LogicalPlan;
 
 use super::id_hash::ID_HASH;
-use super::ids::{Split, TaskIds};
+use super::ids::{Repeats, TaskIds};
+use super::losers::LostRows;
+use super::places::with_places;
 use super::rules::SOURCE_NUMBER;
 use super::scratch::{Scratch, literal, quoted};
 use crate::error::Result;
 use crate::sources::audit::Finding;
-use crate::sources::scan::{FILE_NUMBER, union};
+use crate::sources::scan::{FILE_NUMBER, filtered, union};
 
-/// Which of the rows with one id is kept: the finished one that ended last.
+/// Which of the rows with one id is kept: the finished one that ended last. The kernel's `Contest` chooses alike.
 pub const TASK_PREFERENCE: &str = "end_time DESC NULLS LAST, cpu_seconds DESC NULLS LAST, start_time DESC";
+const DUPLICATE_TASKS: &str = "duplicate tasks left out, keeping the finished row that ended last";
 
-/// Only the tasks whose id repeats are ranked. The others stay a plain scan, which filters can reach.
+/// Takes the tasks of each source. The rows that lose are left out by their places where they have any, and where
+/// the plan stays on this machine: a cluster's nodes can't be asked for the numbers of rows.
 pub async fn one_row_a_task(
-    tasks: LogicalPlan,
+    feeds: Vec<LogicalPlan>,
     ids: TaskIds,
+    is_local: bool,
     labels: &[&str],
     scratch: &Scratch,
     findings: &mut Vec<Finding>,
 ) -> Result<LogicalPlan> {
-    let Some(Split { repeated, unique }) = ids.split(&tasks, scratch.zone())? else { return Ok(tasks) };
-    let problem = "duplicate tasks left out, keeping the finished row that ended last";
-    let ranking = Ranking { key: "task_id", preference: TASK_PREFERENCE, problem };
-    let best = ranking.keep_best(repeated, labels, scratch, findings).await?;
-    scratch.over("SELECT * FROM input", union(vec![unique, best])?).await
+    let Some(repeats) = ids.repeats(scratch.zone())? else { return union(feeds) };
+    let mut files = 0;
+    let placed = feeds.iter().map(|feed| {
+        let first = files;
+        Ok(with_places(feed, &mut files)?.map(|placed| (placed, first..files)))
+    });
+    let Some(placed) = placed.collect::<Result<Option<Vec<_>>>>()?.filter(|_| is_local) else {
+        return rank_repeats(union(feeds)?, &repeats, labels, scratch, findings).await;
+    };
+    let tasks = union(placed.iter().map(|(feed, _)| feed.clone()).collect())?;
+    let rivals = if repeats.are_most { tasks.clone() } else { repeats.repeated(&tasks)? };
+    let lost = LostRows::among(rivals, files, scratch).await?;
+    for (label, (feed, own_files)) in labels.iter().zip(placed) {
+        let told = lost.count_and_example(own_files, feed, scratch).await?;
+        findings.extend(told.map(|(rows, example)| Finding::new(label, DUPLICATE_TASKS, rows, example)));
+    }
+    filtered(tasks, !lost.condition())
+}
+
+/// Every statement ranks the tasks whose id repeats. The others stay a plain scan, which filters can reach.
+async fn rank_repeats(
+    tasks: LogicalPlan,
+    repeats: &Repeats,
+    labels: &[&str],
+    scratch: &Scratch,
+    findings: &mut Vec<Finding>,
+) -> Result<LogicalPlan> {
+    let example = "first_value(task_id ORDER BY start_time, task_id)";
+    let ranking = Ranking { key: "task_id", preference: TASK_PREFERENCE, problem: DUPLICATE_TASKS, example };
+    let best = ranking.keep_best(repeats.repeated(&tasks)?, labels, scratch, findings).await?;
+    scratch.over("SELECT * FROM input", union(vec![repeats.unique(&tasks)?, best])?).await
 }
 
 pub async fn one_row_a_price(
@@ -36,7 +67,8 @@ pub async fn one_row_a_price(
 ) -> Result<LogicalPlan> {
     let problem = "further prices of one item and currency left out, keeping the latest and then the dearest";
     let key = "concat_ws(chr(31), lower(item), upper(currency))";
-    let ranking = Ranking { key, preference: "as_of DESC NULLS LAST, price DESC", problem };
+    let example = "min(concat_ws(', ', lower(item), upper(currency)))";
+    let ranking = Ranking { key, preference: "as_of DESC NULLS LAST, price DESC", problem, example };
     ranking.keep_best(prices, labels, scratch, findings).await
 }
 
@@ -45,6 +77,8 @@ struct Ranking {
     key: &'static str,
     preference: &'static str,
     problem: &'static str,
+    /// An aggregate of the rows that lose.
+    example: &'static str,
 }
 
 impl Ranking {
@@ -55,7 +89,7 @@ impl Ranking {
         scratch: &Scratch,
         findings: &mut Vec<Finding>,
     ) -> Result<LogicalPlan> {
-        let Self { key, preference, problem } = self;
+        let Self { key, preference, problem, example } = self;
         // Two hashes sort much sooner than a text, and their 128 bits don't collide by chance.
         let hashes = format!("{0}({key}) AS _high, {0}({key} || '.') AS _low", ID_HASH.name());
         // The engine spends microseconds on each partition of a window, so many keys share one.
@@ -66,7 +100,7 @@ impl Ranking {
         );
         let ranked = scratch.over(&ranked, rows).await?;
         let losers = format!(
-            "SELECT {SOURCE_NUMBER}, {}, count(*), replace(min({key}), chr(31), ', ') FROM input WHERE _is_repeat GROUP BY 1",
+            "SELECT {SOURCE_NUMBER}, {}, count(*), {example} FROM input WHERE _is_repeat GROUP BY 1",
             literal(problem)
         );
         findings.extend(scratch.findings(&losers, ranked.clone(), labels).await?);

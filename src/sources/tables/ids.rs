@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use capsql_kernels::bins::Bins;
 use capsql_kernels::bloom::BloomFilter;
 use capsql_kernels::calendar::DAY_US;
 use capsql_kernels::hashes::{Gathering, TAGS};
@@ -30,28 +31,74 @@ fn id_hash() -> Expr {
 /// Past this many, a test of the start costs more than the test of the id that it spares.
 const MOST_PERIODS: usize = 8;
 
-/// Some tasks, cut in two.
-pub struct Split {
-    /// Those whose id repeats, and very few others.
-    pub repeated: LogicalPlan,
-    pub unique: LogicalPlan,
+/// Cuts the tasks in two.
+pub struct Repeats {
+    is_repeated: Expr,
+    /// True on the dates that hold the repeats, if those are few.
+    is_near: Option<Expr>,
+    /// So many that to pick them out would take longer than it saves.
+    pub are_most: bool,
 }
 
-/// They take eight bytes a task, and spill when the memory pool asks.
+impl Repeats {
+    /// Those whose id repeats, and very few others.
+    pub fn repeated(&self, tasks: &LogicalPlan) -> Result<LogicalPlan> {
+        filtered(tasks.clone(), self.near_and(self.is_repeated.clone()))
+    }
+
+    pub fn unique(&self, tasks: &LogicalPlan) -> Result<LogicalPlan> {
+        // The other dates have a scan of their own, which reads no ids.
+        let parts = self.is_near.clone().map(|is_near| !is_near).into_iter();
+        let parts = parts.chain([self.near_and(!self.is_repeated.clone())]);
+        union(parts.map(|condition| filtered(tasks.clone(), condition)).collect::<Result<_>>()?)
+    }
+
+    fn near_and(&self, condition: Expr) -> Expr {
+        self.is_near.iter().fold(condition, |condition, is_near| is_near.clone().and(condition))
+    }
+}
+
+/// The memory of a search for duplicates.
+pub struct Room(MemoryReservation);
+
+impl Room {
+    pub fn new(scratch: &Scratch) -> Self {
+        let consumer = MemoryConsumer::new("the search for duplicate tasks").with_can_spill(true);
+        Self(consumer.register(&scratch.0.runtime_env().memory_pool))
+    }
+
+    /// Spills them if the pool has no more.
+    pub fn fit<const WORDS: usize>(&self, bins: &mut Bins<WORDS>) -> Result<()> {
+        if self.0.try_resize(bins.held_bytes()).is_err() {
+            bins.spill(tempfile::tempfile).at("the tasks' ids can't spill to the temporary folder (see TMPDIR)")?;
+            self.0.free();
+        }
+        Ok(())
+    }
+}
+
+/// They take eight bytes a task.
 pub struct TaskIds {
     /// Each is tagged with the UTC date of its task's start.
     hashes: Gathering,
+    count: usize,
     first_day: i64,
     last_day: i64,
-    reservation: MemoryReservation,
+    room: Room,
     pool: Arc<dyn MemoryPool>,
 }
 
 impl TaskIds {
     pub fn new(scratch: &Scratch) -> Self {
         let pool = Arc::clone(&scratch.0.runtime_env().memory_pool);
-        let reservation = MemoryConsumer::new("the search for duplicate tasks").with_can_spill(true).register(&pool);
-        Self { hashes: Gathering::default(), first_day: i64::MAX, last_day: i64::MIN, reservation, pool }
+        Self {
+            hashes: Gathering::default(),
+            count: 0,
+            first_day: i64::MAX,
+            last_day: i64::MIN,
+            room: Room::new(scratch),
+            pool,
+        }
     }
 
     pub async fn of(tasks: LogicalPlan, scratch: &Scratch) -> Result<Self> {
@@ -70,32 +117,22 @@ impl TaskIds {
             (self.first_day, self.last_day) = (self.first_day.min(day), self.last_day.max(day));
             day as usize
         });
+        self.count += hashes.len();
         self.hashes.add(hashes.as_primitive::<UInt64Type>().values().iter().copied().zip(days));
-        if self.reservation.try_resize(self.hashes.held_bytes()).is_err() {
-            self.hashes
-                .spill(tempfile::tempfile)
-                .at("the tasks' ids can't spill to the temporary folder (see TMPDIR)")?;
-            self.reservation.free();
-        }
-        Ok(())
+        self.room.fit(&mut self.hashes.bins)
     }
 
-    /// Takes the tasks that these are the ids of. None if no id repeats.
-    pub fn split(self, tasks: &LogicalPlan, zone: &str) -> Result<Option<Split>> {
-        let all_days = self.first_day..=self.last_day;
+    /// None if no id repeats.
+    pub fn repeats(self, zone: &str) -> Result<Option<Repeats>> {
+        let (tasks, all_days) = (self.count, self.first_day..=self.last_day);
         let (among, tags) = self.seen(2)?;
         if among.hashes.words.is_empty() {
             return Ok(None);
         }
         let days: Vec<i64> = all_days.clone().filter(|day| tags[*day as usize % TAGS]).collect();
-        let is_repeated = among.into_filter();
-        let part = |condition: Expr| filtered(tasks.clone(), condition);
-        let Some(is_near) = starts_on(&days, zone).filter(|_| days.len() * 2 <= all_days.count()) else {
-            return Ok(Some(Split { repeated: part(is_repeated.clone())?, unique: part(!is_repeated)? }));
-        };
-        // The other dates have a scan of their own, which reads no ids.
-        let unique = union(vec![part(!is_near.clone())?, part(is_near.clone().and(!is_repeated.clone()))?])?;
-        Ok(Some(Split { repeated: part(is_near.and(is_repeated))?, unique }))
+        let is_near = starts_on(&days, zone).filter(|_| days.len() * 2 <= all_days.count());
+        let repeated_ids = size_of_val(&among.hashes.words[..]) / BloomFilter::BYTES_A_HASH;
+        Ok(Some(Repeats { are_most: repeated_ids * 3 > tasks, is_repeated: among.into_filter(), is_near }))
     }
 
     /// True of the tasks that have one of these ids, and of very few others.
@@ -105,7 +142,7 @@ impl TaskIds {
 
     fn seen(self, times: usize) -> Result<(IsAmong, Vec<bool>)> {
         // The set takes the place of what was gathered, a part at a time.
-        drop(self.reservation);
+        drop(self.room);
         let reservation = MemoryConsumer::new("the ids of tasks that may repeat").register(&self.pool);
         let (hashes, tags) = self.hashes.into_set(times, |bytes| reservation.try_grow(bytes).map_err(Error::from))?;
         reservation.resize(size_of_val(&hashes.words[..]));

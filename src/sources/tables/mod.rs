@@ -6,6 +6,8 @@ mod duplicates;
 mod export;
 mod id_hash;
 mod ids;
+mod losers;
+mod places;
 mod rules;
 mod scratch;
 mod survey;
@@ -31,7 +33,7 @@ pub use self::export::{Export, Source};
 pub use self::id_hash::ID_HASH;
 #[cfg(feature = "cluster")]
 pub use self::ids::IsAmong;
-pub use self::ids::{Split, TaskIds};
+pub use self::ids::TaskIds;
 pub use self::scratch::{Scratch, quoted};
 use super::audit::{self, Finding, Told};
 use super::kind::AUDIT;
@@ -50,6 +52,7 @@ pub fn register(context: &SessionContext, exports: &[Arc<Export>], settings: &Se
             schema,
             content,
             is_as_of: settings.as_of.is_some(),
+            is_local: settings.cluster.is_none(),
             cleaned: OnceCell::new(),
             has_warned: AtomicBool::new(false),
         });
@@ -80,6 +83,7 @@ struct Table {
     schema: SchemaRef,
     content: Content,
     is_as_of: bool,
+    is_local: bool,
     cleaned: OnceCell<Cleaned>,
     has_warned: AtomicBool,
 }
@@ -186,7 +190,9 @@ impl Table {
         }
         let mut plan = match (self.name.as_str(), ids) {
             _ if feeds.is_empty() => self.scan_of(Arc::new(EmptyTable::new(Arc::clone(&self.schema))))?,
-            (_, Some(ids)) => duplicates::one_row_a_task(union(feeds)?, ids, &labels, scratch, &mut findings).await?,
+            (_, Some(ids)) => {
+                duplicates::one_row_a_task(feeds, ids, self.is_local, &labels, scratch, &mut findings).await?
+            }
             ("prices", _) => duplicates::one_row_a_price(union(feeds)?, &labels, scratch, &mut findings).await?,
             _ => union(feeds)?,
         };

@@ -79,10 +79,9 @@ fn task_rules() -> Vec<Rule> {
             Remedy::Respell { column: "status", value: literal("running") },
         ),
     ];
-    let is_rounded = r"contains(task_id, 'E+') AND task_id ~ '^\d(\.\d+)?E\+\d+'";
     rules.push(rule(
         "tasks whose id a spreadsheet has rounded, so that some may pass for duplicates",
-        is_rounded,
+        "_is_rounded(task_id)",
         Remedy::Keep,
     ));
     for column in ["cpu_seconds", "memory_gb_seconds"] {

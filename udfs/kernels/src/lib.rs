@@ -4,9 +4,11 @@
 #![doc(hidden)]
 
 pub mod arrivals;
+pub mod bins;
 pub mod bloom;
 pub mod buckets;
 pub mod calendar;
+pub mod contest;
 pub mod dispatch;
 pub mod executors;
 mod fixed;

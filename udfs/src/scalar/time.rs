@@ -104,8 +104,22 @@ pub static FUNCTIONS: &[Function] = &[
             }))
         },
     },
+    Function {
+        syntax: "_is_rounded(id)",
+        description: "Whether an id starts with a long number as a spreadsheet rounds it, such as 1.2E+15.",
+        takes: Takes(1, 1),
+        returns: |_, _| DataType::Boolean,
+        purity: Purity::Pure,
+        body: |call| Ok(Arc::new(BooleanArray::from_unary(&call.texts(0)?, is_rounded))),
+    },
     CONVERT,
 ];
+
+fn is_rounded(id: &str) -> bool {
+    let [b'0'..=b'9', rest @ ..] = id.as_bytes() else { return false };
+    let fraction = rest.strip_prefix(b".").map(|digits| digits.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    matches!(rest[fraction.map_or(0, |digits| digits + 1)..], [b'E', b'+', b'0'..=b'9', ..])
+}
 
 const CONVERT: Function = Function {
     syntax: "_convert(value, null_of_type, zone, what)",

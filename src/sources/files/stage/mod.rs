@@ -1,5 +1,6 @@
 //! Turns a file's records into a Parquet file of typed columns. This part settles the types and spellings.
 
+mod put_off;
 mod write;
 
 use std::ops::ControlFlow;
@@ -7,8 +8,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use capsql_udfs::internal::{Clue, Mark, Spelling, ValueType, is_null_word};
-use datafusion::arrow::datatypes::Field;
+use datafusion::arrow::datatypes::{DataType, Field};
 
+pub use self::put_off::{Depth, PutOff};
+use self::write::Written;
 use super::header::{Layout, Mapping, trimmed};
 use super::infer::Guess;
 use super::lines::{self, Line, is_missing_value};
@@ -20,16 +23,20 @@ use crate::settings::Decimal;
 use crate::sources::audit::Finding;
 use crate::sources::location::Found;
 
+#[derive(Clone)]
 pub struct Job {
     pub path: PathBuf,
     pub target: PathBuf,
     pub found: Found,
     pub(super) request: Request,
     pub work: Work,
+    pub depth: Depth,
 }
 
 pub struct Staged {
     pub fields: Vec<Field>,
+    /// Those of `fields` that the copy lacks, and what it takes to have them.
+    put_off: Vec<(String, Depth)>,
     pub rows: usize,
     pub findings: Vec<Finding>,
 }
@@ -45,6 +52,14 @@ struct Target {
 }
 
 impl Target {
+    fn field(&self) -> Field {
+        Field::new(
+            &self.name,
+            self.value_type.as_ref().map_or(DataType::Null, |value_type| value_type.arrow("UTC")),
+            true,
+        )
+    }
+
     fn is_number_or_time(&self) -> bool {
         use ValueType::{Date, Double, Integer, Time, Timestamp};
         matches!(self.value_type, Some(Integer | Double | Date | Time | Timestamp))
@@ -64,7 +79,7 @@ impl<E: Into<Error>> From<E> for Stop {
 }
 
 impl Job {
-    pub fn run(self) -> Result<Staged> {
+    fn run(&self) -> Result<Staged> {
         self.stage().at(&self.found.shown)
     }
 
@@ -104,21 +119,19 @@ impl Job {
         if wanted.others == OtherColumns::Inferred {
             file.infer_types()?;
         }
+        let fields = file.targets.iter().map(Target::field).collect();
+        let put_off = file.put_off_texts();
         let mut outcome = file.write(false);
         if matches!(outcome, Err(Stop::Unsettled)) {
             file.settle_spellings()?;
             outcome = file.write(true);
         }
-        let mut staged =
+        let Written { rows, mut findings } =
             outcome.map_err(|stop| if let Stop::Failed(error) = stop { error } else { Error::Interrupted })?;
-        staged.findings.extend(mapping.finding(&self.request, &self.found));
-        staged.findings.extend(
-            file.layout
-                .unread_sheets
-                .iter()
-                .map(|sheet| self.finding("other sheets left out", format!("sheet {sheet}"))),
-        );
-        Ok(staged)
+        findings.extend(mapping.finding(&self.request, &self.found));
+        let unread = file.layout.unread_sheets.iter();
+        findings.extend(unread.map(|sheet| self.finding("other sheets left out", format!("sheet {sheet}"))));
+        Ok(Staged { fields, put_off, rows, findings })
     }
 
     fn given_spelling(&self, format: &Format) -> Result<Spelling> {

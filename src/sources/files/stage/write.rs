@@ -14,7 +14,7 @@ use datafusion::parquet::basic::{Compression, Encoding};
 use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use datafusion::parquet::schema::types::ColumnPath;
 
-use super::{Rows, Staged, Stop, Target};
+use super::{Rows, Stop, Target};
 use crate::error::{At, Result, failure};
 use crate::sources::audit::{Finding, Told};
 use crate::sources::files::header::abridged;
@@ -30,6 +30,12 @@ const DICTIONARY_BYTES: usize = 64 << 10;
 /// Texts of this mean length, such as ids, take less time to write than to compress.
 const SHORT_BYTES: usize = 48;
 const COPY: &str = "the temporary copy (see TMPDIR)";
+
+#[derive(Default)]
+pub(super) struct Written {
+    pub rows: usize,
+    pub findings: Vec<Finding>,
+}
 
 /// Some rows' values, not yet converted.
 struct Texts {
@@ -51,31 +57,27 @@ impl Texts {
 }
 
 impl Rows<'_> {
-    pub(super) fn write(&self, is_settled: bool) -> Result<Staged, Stop> {
-        let arrow_type =
-            |target: &Target| target.value_type.as_ref().map_or(DataType::Null, |value_type| value_type.arrow("UTC"));
-        let fields: Vec<Field> =
-            self.targets.iter().map(|target| Field::new(&target.name, arrow_type(target), true)).collect();
+    pub(super) fn write(&self, is_settled: bool) -> Result<Written, Stop> {
         // Texts are written as they were gathered.
-        let as_written = |field: &Field| match field.data_type() {
-            DataType::Utf8View => field.clone().with_data_type(DataType::Utf8),
-            _ => field.clone(),
+        let as_written = |field: Field| match field.data_type() {
+            DataType::Utf8View => field.with_data_type(DataType::Utf8),
+            _ => field,
         };
-        let schema = Arc::new(Schema::new(fields.iter().map(as_written).collect::<Vec<_>>()));
-        let mut staged = Staged { fields, rows: 0, findings: Vec::new() };
+        let schema = Arc::new(Schema::new(self.targets.iter().map(Target::field).map(as_written).collect::<Vec<_>>()));
+        let mut written = Written::default();
         let (sender, receiver) = sync_channel(1);
         let (gathered, converted) = std::thread::scope(|scope| {
             let converter = scope.spawn(|| self.convert_all(receiver, &schema, is_settled));
-            (self.gather(sender, &mut staged), converter.join())
+            (self.gather(sender, &mut written), converter.join())
         });
         // The converter is behind, so its fault is the earlier one.
-        staged.findings.extend(converted.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        written.findings.extend(converted.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
         gathered?;
-        Ok(staged)
+        Ok(written)
     }
 
     /// It ends early when the converter has failed.
-    fn gather(&self, converter: SyncSender<Texts>, staged: &mut Staged) -> Result<()> {
+    fn gather(&self, converter: SyncSender<Texts>, written: &mut Written) -> Result<()> {
         let columns = self.targets.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
         let mut texts = Texts { columns, row_numbers: Vec::new(), bytes: 0 };
         let last_value = self
@@ -85,9 +87,9 @@ impl Rows<'_> {
         let mut length_above = 0;
         self.for_each(&mut |line, record| {
             match line {
-                Line::Total => self.note(&mut staged.findings, "total rows left out", record.row, ""),
-                Line::Title => self.note(&mut staged.findings, "lines above the header left out", record.row, ""),
-                Line::RepeatedHeader => self.note(&mut staged.findings, "repeated headers left out", record.row, ""),
+                Line::Total => self.note(&mut written.findings, "total rows left out", record.row, ""),
+                Line::Title => self.note(&mut written.findings, "lines above the header left out", record.row, ""),
+                Line::RepeatedHeader => self.note(&mut written.findings, "repeated headers left out", record.row, ""),
                 Line::Misshapen => {
                     let (found, expected) = (record.cells.len(), self.layout.names.len());
                     let cause = if found < expected {
@@ -95,9 +97,9 @@ impl Rows<'_> {
                     } else {
                         "a value with a separator in it needs quotes"
                     };
-                    staged.rows += 1;
+                    written.rows += 1;
                     self.reject(
-                        &mut staged.findings,
+                        &mut written.findings,
                         record.row,
                         &format!(": it has {found} fields where there are {expected} columns; {cause}"),
                     )?;
@@ -108,15 +110,15 @@ impl Rows<'_> {
                     if record.lacks_line_end && length < length_above {
                         let problem = "files whose last row has no line end; it may be cut short";
                         let finding = self.job.finding(problem, format!("row {}", record.row));
-                        staged.findings.push(finding.told(Told::AsAWarningOnly));
+                        written.findings.push(finding.told(Told::AsAWarningOnly));
                     }
                     length_above = length;
-                    staged.rows += 1;
+                    written.rows += 1;
                     self.add(record, &mut texts);
                 }
             }
             if texts.row_numbers.len() == BATCH_ROWS || texts.bytes > BATCH_BYTES {
-                self.job.work.doing(format!("reading {}: {} rows", self.job.found.shown, staged.rows));
+                self.job.work.doing(format!("reading {}: {} rows", self.job.found.shown, written.rows));
                 if converter.send(texts.take()).is_err() {
                     return Ok(ControlFlow::Break(()));
                 }

@@ -27,8 +27,8 @@ proptest! {
             gathering.add(hashes.iter().copied());
             hashes.iter().for_each(|(hash, _)| *counts.entry(*hash).or_default() += 1);
             if *spills {
-                gathering.spill(tempfile::tempfile).unwrap();
-                prop_assert_eq!(gathering.held_bytes(), 0);
+                gathering.bins.spill(tempfile::tempfile).unwrap();
+                prop_assert_eq!(gathering.bins.held_bytes(), 0);
             }
         }
         let (set, tags) = gathering.into_set(times, |_| io::Result::Ok(())).unwrap();

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod calendar;
+mod contest;
 mod dispatch;
 mod executors;
 mod hashes;

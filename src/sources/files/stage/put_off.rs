@@ -1,0 +1,98 @@
+//! Leaves texts out of a CSV file's copy until a statement reads them.
+//!
+//! Scripts and settings are most of an export's bytes. A text needs no check, and takes longer to copy than to parse.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use datafusion::arrow::datatypes::Schema;
+
+use super::{Job, Rows, Staged, Target};
+use crate::error::{At, Result, fail};
+use crate::session::Work;
+use crate::sources::files::Wanted;
+use crate::sources::files::records::Format;
+
+/// Which columns a copy holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Those that the kind declares, but for those on demand.
+    Core,
+    Declared,
+    Whole,
+}
+
+impl Rows<'_> {
+    /// Removes the targets that lie deeper than the job goes, and names them.
+    pub(super) fn put_off_texts(&mut self) -> Vec<(String, Depth)> {
+        let Wanted { columns, on_demand, .. } = &self.job.request.wanted;
+        let (Some(on_demand), Format::Delimited { .. }) = (on_demand, &self.layout.format) else { return Vec::new() };
+        let depth_of = |Target { name, .. }: &Target| match columns.iter().any(|column| column.name == *name) {
+            false => Depth::Whole,
+            true if on_demand.contains(name) => Depth::Declared,
+            true => Depth::Core,
+        };
+        // Parquet can't hold rows without columns.
+        if self.targets.iter().all(|target| depth_of(target) > Depth::Core) {
+            return Vec::new();
+        }
+        let put_off = self.targets.extract_if(.., |target| depth_of(target) > self.job.depth);
+        put_off.map(|target| (target.name.clone(), depth_of(&target))).collect()
+    }
+}
+
+/// Makes a deeper copy, of the same rows, when one is first needed.
+pub struct PutOff {
+    columns: Vec<(String, Depth)>,
+    first_copy: PathBuf,
+    version: (u64, SystemTime),
+    /// The one that made the deepest copy.
+    job: Mutex<Job>,
+}
+
+impl PutOff {
+    /// Runs the job. None if its copy lacks nothing.
+    pub fn after(job: Job) -> Result<(Staged, Option<Self>)> {
+        let version = version_of(&job.path).at(&job.found.shown)?;
+        let staged = job.run()?;
+        let (columns, first_copy) = (staged.put_off.clone(), job.target.clone());
+        // A copy outlives the statement that asks for it, so that a time limit can't keep it from ever being made.
+        let job = Mutex::new(Job { work: Work::unwatched(), ..job });
+        Ok((staged, (!columns.is_empty()).then_some(Self { columns, first_copy, version, job })))
+    }
+
+    pub async fn copy_with(self: Arc<Self>, columns: &Schema) -> Result<PathBuf> {
+        let needed = self.columns.iter().filter(|(name, _)| columns.index_of(name).is_ok());
+        let Some(depth) = needed.map(|(_, depth)| *depth).max() else { return Ok(self.first_copy.clone()) };
+        tokio::task::spawn_blocking(move || self.copy_to(depth)).await?
+    }
+
+    fn copy_to(&self, depth: Depth) -> Result<PathBuf> {
+        let mut job = self.job.lock().unwrap_or_else(PoisonError::into_inner);
+        if job.depth < depth {
+            let deeper = Job { depth, target: self.first_copy.with_extension(format!("{depth:?}")), ..job.clone() };
+            let outcome = deeper.run();
+            if version_of(&job.path).ok() != Some(self.version) {
+                fail!(
+                    "{} has changed or gone since it was loaded. Run it again, or use .reload at the prompt",
+                    job.found.shown
+                );
+            }
+            outcome?;
+            *job = deeper;
+        }
+        Ok(job.target.clone())
+    }
+}
+
+impl std::fmt::Debug for PutOff {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.columns.fmt(out)
+    }
+}
+
+fn version_of(path: &Path) -> Result<(u64, SystemTime)> {
+    let metadata = path.metadata()?;
+    Ok((metadata.len(), metadata.modified()?))
+}

@@ -1,0 +1,139 @@
+//! A scan of Parquet files that are read alike.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::config::TableParquetOptions;
+use datafusion::common::{ScalarValue, project_schema};
+use datafusion::datasource::file_format::FileFormat;
+use datafusion::datasource::file_format::parquet::ParquetFormat;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableType,
+};
+use datafusion::parquet::arrow::RowNumber;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::empty::EmptyExec;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+
+use super::files::DataFile;
+use super::pruning::{Bounds, may_match, on_wall_clocks};
+use super::scan::has_subquery;
+use crate::error::Result;
+
+/// The columns that tell where a row lies: its file among all that a table reads, and its row there.
+pub const PLACE: [&str; 2] = ["_place_of_file", "_place_in_file"];
+
+#[derive(Debug)]
+pub struct ParquetFiles {
+    pub store: ObjectStoreUrl,
+    pub schema: TableSchema,
+    /// Each with its values of the partition columns.
+    pub files: Vec<(DataFile, Vec<ScalarValue>)>,
+}
+
+impl ParquetFiles {
+    pub fn into_scan(self) -> Result<LogicalPlanBuilder> {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        // The optimiser tells scans apart by name alone.
+        let name = format!("files_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
+        Ok(LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(self)), None)?)
+    }
+
+    fn bounds(&self) -> impl Iterator<Item = &[Bounds]> {
+        self.files.iter().map(|(file, _)| &file.bounds[..])
+    }
+}
+
+/// The scan with the columns of [`PLACE`], if it is one of files that can tell them. It counts its files in `counted`.
+pub fn scan_with_places(scan: &TableScan, counted: &mut usize) -> Result<Option<LogicalPlan>> {
+    let provider = source_as_provider(&scan.source)?;
+    let Some(ParquetFiles { store, schema, files }) = provider.downcast_ref() else { return Ok(None) };
+    if !files.iter().all(|(file, _)| file.can_number_rows) {
+        return Ok(None);
+    }
+    let [file_field, row_field] = PLACE.map(|name| Field::new(name, DataType::Int64, false));
+    let folders = schema.table_partition_cols().iter().cloned().chain([Arc::new(file_field)]);
+    let schema = TableSchema::builder(Arc::clone(schema.file_schema()))
+        .with_table_partition_cols(folders.collect::<Vec<_>>())
+        .with_virtual_columns(vec![row_field.with_extension_type(RowNumber)])
+        .build();
+    let mut files = files.clone();
+    for (_, values) in &mut files {
+        values.push(ScalarValue::from(*counted as i64));
+        *counted += 1;
+    }
+    let placed = ParquetFiles { store: store.clone(), schema, files }.into_scan()?;
+    Ok(Some(placed.alias(scan.table_name.clone())?.build()?))
+}
+
+#[async_trait]
+impl TableProvider for ParquetFiles {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(self.schema.table_schema())
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    /// Only those that we can do more with. All reach the row groups later, down the physical plan.
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        let is_bounded =
+            |column: &&datafusion::common::Column| self.bounds().flatten().any(|bounds| bounds.column == column.name);
+        let is_useful = |filter: &Expr| {
+            filter.column_refs().iter().any(is_bounded) || on_wall_clocks(filter, &self.schema()).is_some()
+        };
+        let support = |filter: &&Expr| match is_useful(filter) && !has_subquery(filter) {
+            true => TableProviderFilterPushDown::Inexact,
+            false => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let columns = project_schema(&self.schema(), projection)?;
+        let is_needed = may_match(&self.bounds().collect::<Vec<_>>(), filters, &self.schema(), session)?;
+        let mut listing = Vec::new();
+        for ((file, values), _) in self.files.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed) {
+            let holding = file.holding(&columns);
+            listing.push(
+                holding.map_ok(|meta| PartitionedFile::new_from_meta(meta).with_partition_values(values.clone())),
+            );
+        }
+        let files =
+            FileGroup::new(stream::iter(listing).buffered(session.config().target_partitions()).try_collect().await?);
+        if files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(columns)));
+        }
+        let mut options: TableParquetOptions = session.default_table_options().parquet;
+        (options.global.coerce_int96, options.global.coerce_int96_tz) = (Some("us".to_owned()), Some("UTC".to_owned()));
+        let mut source = ParquetSource::new(self.schema.clone());
+        if let Some(implied) = conjunction(filters.iter().filter_map(|filter| on_wall_clocks(filter, &self.schema()))) {
+            source = source.with_predicate(session.create_physical_expr(implied, &self.schema().try_into()?)?);
+        }
+        let config = FileScanConfigBuilder::new(self.store.clone(), Arc::new(source))
+            .with_file_groups(files.split_files(session.config().target_partitions()))
+            .with_projection_indices(projection.cloned())?
+            .with_limit(limit)
+            .build();
+        ParquetFormat::default().with_options(options).create_physical_plan(session, config).await
+    }
+}
