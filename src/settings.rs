@@ -24,8 +24,8 @@ pub struct Settings {
     pub format: Format,
     pub output: Option<PathBuf>,
     pub raw: bool,
-    /// It runs the few statements that it was given, and not a report or whatever is typed.
-    pub is_scripted: bool,
+    /// What a CSV export is first copied with.
+    pub copy_depth: Depth,
     pub memory_limit_bytes: Option<usize>,
     pub threads: usize,
     /// The scheduler.
@@ -34,6 +34,15 @@ pub struct Settings {
     pub args: Vec<(String, String)>,
     /// From `[args]`: each goes to the queries that take it.
     pub default_args: BTreeMap<String, String>,
+}
+
+/// Which columns a copy holds. A statement that reads others has the file parsed again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Those that the kind declares, but for those on demand.
+    Core,
+    Declared,
+    Whole,
 }
 
 /// A source or a table.

@@ -21,3 +21,7 @@ FROM (
   SELECT *, hash(inst_id) % 5000 AS job, hash(inst_id, 1) % 7000000 AS records, strftime(end_time, '%Y%m%d') AS day
   FROM narrow WHERE hash(inst_id, 2) % 5 = 0
 );
+
+-- A fifth of those, with scripts ten times as long.
+CREATE VIEW wordy AS
+SELECT * REPLACE (repeat(operation_text, 10) AS operation_text) FROM wide WHERE hash(inst_id, 7) % 5 = 0;

@@ -13,7 +13,7 @@ const SCATTERED: [&str; 2] = ["true", "hash(inst_id, 3) % 20 = 0"];
 const DOUBLED: [&str; 2] = ["true", "true"];
 
 /// A name, a view of exports.sql, the files and their format.
-const SHAPES: [(&str, &str, [&str; 2], &str); 7] = [
+const SHAPES: [(&str, &str, [&str; 2], &str); 8] = [
     ("20 million tasks, 8 columns, two days twice", "narrow", OVERLAPPING, "parquet"),
     ("20 million tasks, 8 columns, every twentieth task twice", "narrow", SCATTERED, "parquet"),
     ("4 million tasks, 23 columns, two days twice", "wide", OVERLAPPING, "parquet"),
@@ -21,6 +21,7 @@ const SHAPES: [(&str, &str, [&str; 2], &str); 7] = [
     ("20 million tasks, 8 columns, two days twice", "narrow", OVERLAPPING, "csv"),
     ("4 million tasks, 23 columns, two days twice", "wide", OVERLAPPING, "csv"),
     ("4 million tasks, 23 columns, every task twice", "wide", DOUBLED, "csv"),
+    ("800,000 tasks, 23 columns with 2 kB scripts, two days twice", "wordy", OVERLAPPING, "csv"),
 ];
 
 const SIZING: &str = "SELECT days, daily_core_hours, share_in_window, rule_cu, memory_cu FROM cu_sizing()";

@@ -16,7 +16,7 @@ use super::project::{InputEntry, Project};
 use crate::cluster::Address;
 use crate::error::{At, Result, fail, failure};
 use crate::output::{Format, refuse_to_replace_an_input, warn};
-use crate::settings::{Input, Reading, Settings};
+use crate::settings::{Depth, Input, Reading, Settings};
 use crate::sources::DEMO_ZONE;
 
 const MAX_THREADS: usize = 1024;
@@ -49,7 +49,7 @@ pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
         None => machine_zone()?,
     };
     let settings = Settings {
-        is_scripted: false,
+        copy_depth: Depth::Declared,
         sources: inputs(project.sources, &flags.source, "--source")?,
         tables: inputs(project.tables, &flags.table, "--table")?,
         demo: flags.demo,

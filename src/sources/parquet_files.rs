@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::TableParquetOptions;
 use datafusion::common::{ScalarValue, project_schema};
@@ -22,7 +22,7 @@ use datafusion::logical_expr::{
 use datafusion::parquet::arrow::RowNumber;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::files::DataFile;
 use super::pruning::{Bounds, may_match, on_wall_clocks};
@@ -50,6 +50,14 @@ impl ParquetFiles {
 
     fn bounds(&self) -> impl Iterator<Item = &[Bounds]> {
         self.files.iter().map(|(file, _)| &file.bounds[..])
+    }
+
+    async fn listed(&self, file: &DataFile, values: &[ScalarValue], columns: &Schema) -> Result<PartitionedFile> {
+        // The number of a row means nothing in another version of its file.
+        if !self.schema.virtual_columns().is_empty() {
+            file.check_unchanged().await?;
+        }
+        Ok(PartitionedFile::new_from_meta(file.holding(columns).await?).with_partition_values(values.to_vec()))
     }
 }
 
@@ -111,15 +119,10 @@ impl TableProvider for ParquetFiles {
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         let columns = project_schema(&self.schema(), projection)?;
         let is_needed = may_match(&self.bounds().collect::<Vec<_>>(), filters, &self.schema(), session)?;
-        let mut listing = Vec::new();
-        for ((file, values), _) in self.files.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed) {
-            let holding = file.holding(&columns);
-            listing.push(
-                holding.map_ok(|meta| PartitionedFile::new_from_meta(meta).with_partition_values(values.clone())),
-            );
-        }
-        let files =
-            FileGroup::new(stream::iter(listing).buffered(session.config().target_partitions()).try_collect().await?);
+        let needed = self.files.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
+        let listing: Vec<_> = needed.map(|((file, values), _)| self.listed(file, values, &columns)).collect();
+        let files = stream::iter(listing).buffered(session.config().target_partitions()).try_collect().await?;
+        let files = FileGroup::new(files);
         if files.is_empty() {
             return Ok(Arc::new(EmptyExec::new(columns)));
         }

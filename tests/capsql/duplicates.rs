@@ -95,6 +95,7 @@ fn a_kind_may_filter_unite_join_or_unnest_its_rows() {
             "WHERE task_name = 'part_0' UNION ALL SELECT * FROM mapped WHERE task_name = 'part_1'",
             "JOIN (VALUES ('part_0'), ('part_1')) AS known(name) ON name = task_name",
             "CROSS JOIN unnest([1])",
+            "UNION ALL BY NAME SELECT *, 0 AS _place_in_file FROM mapped WHERE false",
         ] {
             exports.folder.write("own/mine.sql", kind("mine", ending));
             exports.assert_kept(&["--queries", "own", "--source", "mine=export"]);
@@ -148,6 +149,21 @@ fn rows_are_found_again_when_a_file_is_read_in_parts_or_row_groups_are_skipped()
     let starts = exports.kept.lines().filter_map(|row| row.rsplit(',').next()?.parse::<i64>().ok());
     let outcome = exports.folder.run(&[&in_parts[..], &["--format", "csv", "-c", &late]].concat()).succeeded();
     assert_eq!(outcome.stdout, format!("n\n{}\n", starts.filter(|start| *start >= since).count()));
+}
+
+#[test]
+fn the_places_of_losers_are_not_used_in_a_file_that_was_written_again() {
+    let folder = Folder::new();
+    let rows = |order: &str| {
+        format!(
+            "SELECT id AS task_id, TIMESTAMP '2026-03-02' AS start_time, add_seconds('2026-03-02', n) AS end_time
+             FROM (VALUES ('a', 1), ('a', 2), ('b', 3)) AS made(id, n) ORDER BY n {order}"
+        )
+    };
+    folder.run(&["-c", &rows("ASC"), "-o", "t.parquet"]).succeeded();
+    let script =
+        format!("SELECT task_id FROM tasks; COPY ({}) TO 't.parquet'; SELECT task_id FROM tasks", rows("DESC"));
+    folder.run(&["--source", "tasks=t.parquet", "-c", &script]).failed_with(&["t.parquet: a file has changed"]);
 }
 
 #[test]

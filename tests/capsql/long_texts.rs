@@ -37,7 +37,7 @@ fn a_file_that_has_changed_meanwhile_is_not_mixed_with_its_first_reading() {
         folder.run(&["--source", "maxcompute=t.csv", "--format", "csv", "-c", overwrite, "-c", sql])
     };
     assert!(run("SELECT task_id FROM tasks").succeeded().stdout.ends_with("task_id\ni1/t\n"));
-    run("SELECT job FROM tasks").failed_with(&["t.csv has changed", ".reload"]);
+    run("SELECT job FROM tasks").failed_with(&["t.csv: a file has changed", ".reload"]);
 }
 
 #[test]

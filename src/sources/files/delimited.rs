@@ -39,7 +39,7 @@ pub fn read(path: &Path, delimiter: u8, line_end: u8, reading: &Reading, visit: 
         let whole = record.cells.as_slice();
         let is_unclosed = whole.ends_with(&ending);
         let is_one_line = line_end == b'\n' && reader.position().line() == line_before + 1;
-        let inner_lines = if is_one_line { 0 } else { count_of(b'\n', whole.as_bytes()) as u64 };
+        let inner_lines = if is_one_line { 0 } else { memchr::memchr_iter(b'\n', whole.as_bytes()).count() as u64 };
         let line_ends = inner_lines + u64::from(!is_unclosed);
         let row = (record.row + 1).max(reader.position().line().saturating_sub(line_ends));
         match outcome {
@@ -60,9 +60,4 @@ pub fn read(path: &Path, delimiter: u8, line_end: u8, reading: &Reading, visit: 
             return Ok(());
         }
     }
-}
-
-/// A sum that fits a byte is made of many at once.
-pub fn count_of(wanted: u8, bytes: &[u8]) -> usize {
-    bytes.chunks(128).map(|part| usize::from(part.iter().map(|byte| u8::from(*byte == wanted)).sum::<u8>())).sum()
 }

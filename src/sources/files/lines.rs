@@ -5,7 +5,6 @@ use std::path::Path;
 
 use capsql_udfs::internal::ValueType;
 
-use super::delimited::count_of;
 use super::header::{Layout, trimmed};
 use super::infer::narrowest;
 use super::records::{Format, Record};
@@ -40,7 +39,9 @@ pub fn for_each(
     let mut held: Option<(Line, Record)> = None;
     let mut has_data = false;
     layout.format.read(path, reading, &mut |record| {
-        if record.is_blank() || Some(record.row) == layout.header_row {
+        // Nearly every row starts with an id or a time, which spares it the tests for words.
+        let is_plain = record.cells.as_slice().starts_with(|first: char| first.is_ascii_digit());
+        if (!is_plain && record.is_blank()) || Some(record.row) == layout.header_row {
             return Ok(ControlFlow::Continue(()));
         }
         if let Some((line, earlier)) = held.take()
@@ -49,7 +50,7 @@ pub fn for_each(
             return Ok(ControlFlow::Break(()));
         }
         let line = classify(record, layout)?;
-        if has_data && !layout.format.names_its_columns() && reads_as_total(record) {
+        if has_data && !is_plain && !layout.format.names_its_columns() && reads_as_total(record) {
             held = Some((line, record.clone()));
             return Ok(ControlFlow::Continue(()));
         }
@@ -104,9 +105,9 @@ fn has_taken_in_rows(record: &Record, layout: &Layout) -> bool {
     let bytes = cells.as_slice().as_bytes();
     let Some(first_end) = memchr::memchr(line_end, bytes).filter(|_| width >= 3) else { return false };
     // The first line's fields are counted before anything is split, as every row of an export may hold a script.
-    let place = (0..).map_while(|place| cells.range(place)).take_while(|cell| cell.end <= first_end).count();
-    let opened = cells.range(place).map_or(first_end, |cell| cell.start);
-    if place + count_of(delimiter, &bytes[opened..first_end]) + 1 != width {
+    let mut starts = (0..cells.len()).rev().filter_map(|place| Some((place, cells.range(place)?.start)));
+    let (place, opened) = starts.find(|(_, start)| *start <= first_end).unwrap_or_default();
+    if place + bytes[opened..first_end].iter().filter(|byte| **byte == delimiter).count() + 1 != width {
         return false;
     }
     let (delimiter, line_end) = (char::from(delimiter), char::from(line_end));

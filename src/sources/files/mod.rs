@@ -27,12 +27,12 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::parquet::arrow::ArrowWriter;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::memory::InMemory;
-use object_store::{ObjectMeta, ObjectStoreExt};
+use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
 
 use self::header::Mapping;
 pub use self::not_data::reason_to_pass_over;
 pub use self::records::text;
-use self::stage::{Depth, PutOff, Staged};
+use self::stage::{PutOff, Staged};
 pub use self::temporary::Staging;
 use super::archive::{Archive, is_archive};
 use super::audit::{Finding, Told};
@@ -40,7 +40,7 @@ use super::location::{self, Found, Object, Place, promptly};
 use super::pruning::Bounds;
 use super::stores::{REQUEST_TIMEOUT, download, explain, without_secrets};
 use super::tables::Source;
-use crate::error::{At, Result, fail, failure};
+use crate::error::{At, Error, Result, fail, failure};
 use crate::session::Work;
 use crate::settings::{Input, Settings};
 
@@ -117,6 +117,19 @@ impl DataFile {
         let Some(put_off) = &self.put_off else { return Ok(self.object.meta.clone()) };
         Ok(Object::on_disk(&Arc::clone(put_off).copy_with(columns).await?).await?.meta)
     }
+
+    pub async fn check_unchanged(&self) -> Result<()> {
+        let Object { store, meta, .. } = &self.object;
+        let options = GetOptions { if_match: meta.e_tag.clone(), head: true, ..GetOptions::default() };
+        match store.get_opts(&meta.location, options).await {
+            Err(object_store::Error::Precondition { .. }) => Err(changed_since_loaded()).at(&self.source),
+            outcome => outcome.map(drop).map_err(explain).at(&self.source),
+        }
+    }
+}
+
+fn changed_since_loaded() -> Error {
+    failure!("a file has changed or gone since it was loaded. Run the statement again; at the prompt, .reload first")
 }
 
 pub struct Loader<'a> {
@@ -253,7 +266,7 @@ impl Loader<'_> {
             found: found.clone(),
             request: request.clone(),
             work: self.work.clone(),
-            depth: if self.settings.is_scripted { Depth::Core } else { Depth::Declared },
+            depth: self.settings.copy_depth,
         };
         let (Staged { fields, rows, findings, .. }, put_off) =
             tokio::task::spawn_blocking(|| PutOff::after(job)).await??;

@@ -9,6 +9,9 @@ use crate::sources::scan::union;
 /// Adds the columns of [`PLACE`], numbering the files from `files` on, and counting them there.
 /// None if a row is not made from one row of a file, as after a join.
 pub fn with_places(plan: &LogicalPlan, files: &mut usize) -> Result<Option<LogicalPlan>> {
+    if PLACE.iter().any(|name| plan.schema().has_column_with_unqualified_name(name)) {
+        return Ok(None);
+    }
     if let LogicalPlan::TableScan(scan) = plan {
         return scan_with_places(scan, files);
     }

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use capsql_kernels::calendar::{Tabled, Zone};
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Date32Array, Float64Array, Int64Array, IntervalMonthDayNanoArray,
-    ListArray, StringViewArray, Time64NanosecondArray, TimestampMicrosecondArray,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Date32Array, IntervalMonthDayNanoArray, ListArray,
+    PrimitiveArray, StringViewArray, Time64NanosecondArray, TimestampMicrosecondArray,
 };
-use datafusion::arrow::buffer::OffsetBuffer;
+use datafusion::arrow::buffer::{BooleanBuffer, OffsetBuffer};
+use datafusion::arrow::compute::kernels::cast_utils::Parser;
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Date32Type, Field, TimeUnit, TimestampMicrosecondType};
+use datafusion::arrow::datatypes::{
+    DataType, Date32Type, Field, Float64Type, Int64Type, TimeUnit, TimestampMicrosecondType,
+};
 use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::Result;
 
@@ -69,8 +72,16 @@ pub fn from_texts<E>(
     let mark = spelling.decimal_mark;
     Ok(match target {
         ValueType::Text => Arc::new(texts.iter().copied().collect::<StringViewArray>()),
-        ValueType::Integer => Arc::new(Int64Array::from(column.read(|text| numbers::integer(text, mark))?)),
-        ValueType::Double => Arc::new(Float64Array::from(column.read(|text| numbers::double(text, mark))?)),
+        ValueType::Integer => Arc::new(match all_plain::<Int64Type>(texts, |_| true) {
+            Some(numbers) => numbers,
+            None => column.read(|text| numbers::integer(text, mark))?.into(),
+        }),
+        ValueType::Double => {
+            Arc::new(match all_plain::<Float64Type>(texts, |value| mark.takes_a_point() && value.is_finite()) {
+                Some(numbers) => numbers,
+                None => column.read(|text| numbers::double(text, mark))?.into(),
+            })
+        }
         ValueType::Boolean => Arc::new(BooleanArray::from(column.read(boolean)?)),
         ValueType::Date => Arc::new(Date32Array::from(
             column.read(|text| Ok(spelling.zone.day(times::instant_us(text, spelling)?) as i32))?,
@@ -96,6 +107,19 @@ pub fn from_texts<E>(
             list_of(items, offsets, &texts.iter().copied().collect::<StringViewArray>())
         }
     })
+}
+
+/// If all are spelt as a program writes them, the engine's parser reads them sooner.
+fn all_plain<T: ArrowPrimitiveType + Parser>(
+    texts: &[Option<&str>],
+    is_right: impl Fn(T::Native) -> bool,
+) -> Option<PrimitiveArray<T>> {
+    let mut values = Vec::with_capacity(texts.len());
+    for text in texts {
+        values.push(text.map_or(Some(T::default_value()), T::parse).filter(|value| is_right(*value))?);
+    }
+    let is_valid = BooleanBuffer::collect_bool(texts.len(), |row| texts[row].is_some());
+    Some(PrimitiveArray::new(values.into(), Some(is_valid.into())))
 }
 
 /// If all are spelt the usual way, the zone is asked once for each day and not for each time.

@@ -10,7 +10,7 @@ const NOT_A_NUMBER: Fault = Fault::Not("a number");
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
 impl Mark {
-    fn takes_a_point(self) -> bool {
+    pub(super) fn takes_a_point(self) -> bool {
         matches!(self, Self::Point | Self::PresumedPoint)
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use capsql_udfs::internal::{Clue, Mark, Spelling, ValueType, is_null_word};
 use datafusion::arrow::datatypes::{DataType, Field};
 
-pub use self::put_off::{Depth, PutOff};
+pub use self::put_off::PutOff;
 use self::write::Written;
 use super::header::{Layout, Mapping, trimmed};
 use super::infer::Guess;
@@ -19,7 +19,7 @@ use super::records::{Format, Record};
 use super::{OtherColumns, Request};
 use crate::error::{At, Error, Result, failure};
 use crate::session::Work;
-use crate::settings::Decimal;
+use crate::settings::{Decimal, Depth};
 use crate::sources::audit::Finding;
 use crate::sources::location::Found;
 

@@ -9,19 +9,11 @@ use std::time::SystemTime;
 use datafusion::arrow::datatypes::Schema;
 
 use super::{Job, Rows, Staged, Target};
-use crate::error::{At, Result, fail};
+use crate::error::{At, Result};
 use crate::session::Work;
-use crate::sources::files::Wanted;
+use crate::settings::Depth;
 use crate::sources::files::records::Format;
-
-/// Which columns a copy holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
-    /// Those that the kind declares, but for those on demand.
-    Core,
-    Declared,
-    Whole,
-}
+use crate::sources::files::{Wanted, changed_since_loaded};
 
 impl Rows<'_> {
     /// Removes the targets that lie deeper than the job goes, and names them.
@@ -57,7 +49,7 @@ impl PutOff {
         let version = version_of(&job.path).at(&job.found.shown)?;
         let staged = job.run()?;
         let (columns, first_copy) = (staged.put_off.clone(), job.target.clone());
-        // A copy outlives the statement that asks for it, so that a time limit can't keep it from ever being made.
+        // A copy outlives the statement that asks for it, so that the next need not start it again.
         let job = Mutex::new(Job { work: Work::unwatched(), ..job });
         Ok((staged, (!columns.is_empty()).then_some(Self { columns, first_copy, version, job })))
     }
@@ -74,10 +66,7 @@ impl PutOff {
             let deeper = Job { depth, target: self.first_copy.with_extension(format!("{depth:?}")), ..job.clone() };
             let outcome = deeper.run();
             if version_of(&job.path).ok() != Some(self.version) {
-                fail!(
-                    "{} has changed or gone since it was loaded. Run it again, or use .reload at the prompt",
-                    job.found.shown
-                );
+                return Err(changed_since_loaded()).at(&job.found.shown);
             }
             outcome?;
             *job = deeper;

@@ -23,8 +23,10 @@ use crate::sources::files::records::Record;
 
 /// Few enough to be converted, column by column, within a processor's cache.
 const BATCH_ROWS: usize = 2048;
-const BATCH_BYTES: usize = 8 << 20;
-const ROW_GROUP_BYTES: usize = 32 << 20;
+const BATCH_BYTES: usize = 4 << 20;
+/// So that the parser goes on while a row group is written.
+const BATCHES_AHEAD: usize = 4;
+const ROW_GROUP_BYTES: usize = 8 << 20;
 /// A column of ids soon outgrows this, and is then written plainly.
 const DICTIONARY_BYTES: usize = 64 << 10;
 /// Texts of this mean length, such as ids, take less time to write than to compress.
@@ -65,7 +67,7 @@ impl Rows<'_> {
         };
         let schema = Arc::new(Schema::new(self.targets.iter().map(Target::field).map(as_written).collect::<Vec<_>>()));
         let mut written = Written::default();
-        let (sender, receiver) = sync_channel(1);
+        let (sender, receiver) = sync_channel(BATCHES_AHEAD);
         let (gathered, converted) = std::thread::scope(|scope| {
             let converter = scope.spawn(|| self.convert_all(receiver, &schema, is_settled));
             (self.gather(sender, &mut written), converter.join())
