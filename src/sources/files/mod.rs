@@ -1,6 +1,7 @@
 //! Makes each file of an input readable as Parquet. Parquet is read where it lies. Anything else is
 //! parsed, with every value checked, into a temporary Parquet file.
 
+mod data_file;
 mod delimited;
 mod header;
 mod in_place;
@@ -21,14 +22,15 @@ use std::sync::Arc;
 
 use capsql_udfs::internal::Column;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::arrow::datatypes::Field;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::parquet::arrow::ArrowWriter;
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
-use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
 
+pub use self::data_file::DataFile;
 use self::header::Mapping;
 pub use self::not_data::reason_to_pass_over;
 pub use self::records::text;
@@ -37,10 +39,9 @@ pub use self::temporary::Staging;
 use super::archive::{Archive, is_archive};
 use super::audit::{Finding, Told};
 use super::location::{self, Found, Object, Place, promptly};
-use super::pruning::Bounds;
 use super::stores::{REQUEST_TIMEOUT, download, explain, without_secrets};
 use super::tables::Source;
-use crate::error::{At, Error, Result, fail, failure};
+use crate::error::{At, Result, fail, failure};
 use crate::session::Work;
 use crate::settings::{Input, Settings};
 
@@ -71,65 +72,6 @@ impl Wanted {
     pub fn everything() -> Self {
         Self { columns: Vec::new(), others: OtherColumns::Inferred, warns_of_others: false, on_demand: None }
     }
-}
-
-#[derive(Debug, Clone)]
-pub struct DataFile {
-    pub object: Object,
-    /// The label of its source.
-    pub source: String,
-    /// Of its zone-less times.
-    pub zone: String,
-    /// Each column's name in the table, with its field in the file or among `partitions`.
-    pub columns: Vec<(String, Field)>,
-    pub partitions: Vec<(String, Option<String>)>,
-    /// What is known of its times without opening it.
-    pub bounds: Vec<Bounds>,
-    pub can_number_rows: bool,
-    /// What `object` lacks of `columns`.
-    pub put_off: Option<Arc<PutOff>>,
-}
-
-impl DataFile {
-    /// One whose fields have the table's own names.
-    pub fn of_fields(object: Object, source: &str, zone: &str, fields: impl IntoIterator<Item = Field>) -> Self {
-        let columns = fields.into_iter().map(|field| (field.name().clone(), field)).collect();
-        let (source, zone) = (source.to_owned(), zone.to_owned());
-        Self {
-            object,
-            source,
-            zone,
-            columns,
-            partitions: Vec::new(),
-            bounds: Vec::new(),
-            can_number_rows: true,
-            put_off: None,
-        }
-    }
-
-    /// One that capsql wrote, with these columns.
-    pub fn of_schema(object: Object, source: &str, schema: &Schema) -> Self {
-        Self::of_fields(object, source, "UTC", schema.fields().iter().map(|field| field.as_ref().clone()))
-    }
-
-    /// The Parquet file to read these columns from.
-    pub async fn holding(&self, columns: &Schema) -> Result<ObjectMeta> {
-        let Some(put_off) = &self.put_off else { return Ok(self.object.meta.clone()) };
-        Ok(Object::on_disk(&Arc::clone(put_off).copy_with(columns).await?).await?.meta)
-    }
-
-    pub async fn check_unchanged(&self) -> Result<()> {
-        let Object { store, meta, .. } = &self.object;
-        let options = GetOptions { if_match: meta.e_tag.clone(), head: true, ..GetOptions::default() };
-        match store.get_opts(&meta.location, options).await {
-            Err(object_store::Error::Precondition { .. }) => Err(changed_since_loaded()).at(&self.source),
-            outcome => outcome.map(drop).map_err(explain).at(&self.source),
-        }
-    }
-}
-
-fn changed_since_loaded() -> Error {
-    failure!("a file has changed or gone since it was loaded. Run the statement again; at the prompt, .reload first")
 }
 
 pub struct Loader<'a> {

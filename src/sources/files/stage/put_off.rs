@@ -12,8 +12,9 @@ use super::{Job, Rows, Staged, Target};
 use crate::error::{At, Result};
 use crate::session::Work;
 use crate::settings::Depth;
+use crate::sources::files::Wanted;
+use crate::sources::files::data_file::changed_since_loaded;
 use crate::sources::files::records::Format;
-use crate::sources::files::{Wanted, changed_since_loaded};
 
 impl Rows<'_> {
     /// Removes the targets that lie deeper than the job goes, and names them.
