@@ -188,7 +188,7 @@ fn number_all_row_groups_zero(path: &Path) {
 #[test]
 fn ids_that_a_spreadsheet_has_rounded_are_warned_of() {
     let folder = Folder::new();
-    let ids = ["1.23E+15", "2E+20/task", "12E+15", "1.2E+", "1.2E15", "x1E+15", "1.5"];
+    let ids = ["1.23E+15", "2E+20/task", "12E+15", "1.2E+", "1.E+15", "1.2E15", "x1E+15", "1.5"];
     folder.write(
         "t.csv",
         format!("task_id,start_time,end_time\n{}", ids.map(|id| format!("{id},2026-03-02,\n")).concat()),

@@ -118,7 +118,7 @@ pub static FUNCTIONS: &[Function] = &[
 fn is_rounded(id: &str) -> bool {
     let [b'0'..=b'9', rest @ ..] = id.as_bytes() else { return false };
     let fraction = rest.strip_prefix(b".").map(|digits| digits.iter().take_while(|byte| byte.is_ascii_digit()).count());
-    matches!(rest[fraction.map_or(0, |digits| digits + 1)..], [b'E', b'+', b'0'..=b'9', ..])
+    fraction != Some(0) && matches!(rest[fraction.map_or(0, |digits| digits + 1)..], [b'E', b'+', b'0'..=b'9', ..])
 }
 
 const CONVERT: Function = Function {
