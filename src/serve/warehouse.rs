@@ -101,7 +101,7 @@ async fn fingerprint(settings: &Settings) -> u64 {
     sources::hash_files(settings, &mut hasher).await;
     for folder in library::folders(settings) {
         for path in library::files_in(folder, "sql").unwrap_or_default() {
-            (path.metadata().map(|file| (file.len(), file.modified().ok())).ok(), path).hash(&mut hasher);
+            (sources::version_of(&path), path).hash(&mut hasher);
         }
     }
     hasher.finish()

@@ -23,7 +23,7 @@ use datafusion::datasource::ViewTable;
 use datafusion::prelude::SessionContext;
 
 pub use self::archive::collect;
-pub use self::changes::hash_files;
+pub use self::changes::{hash_files, version_of};
 pub use self::demo::DEMO_ZONE;
 use self::files::{Loader, Staging, Wanted};
 use self::kind::Kind;

@@ -32,7 +32,8 @@ pub async fn one_row_a_task(
         let first = files;
         Ok(with_places(feed, &mut files)?.map(|placed| (placed, first..files)))
     });
-    let Some(placed) = placed.collect::<Result<Option<Vec<_>>>>()?.filter(|_| is_local) else {
+    let placed = if is_local { placed.collect::<Result<Option<Vec<_>>>>()? } else { None };
+    let Some(placed) = placed else {
         return rank_repeats(union(feeds)?, &repeats, labels, scratch, findings).await;
     };
     let tasks = union(placed.iter().map(|(feed, _)| feed.clone()).collect())?;

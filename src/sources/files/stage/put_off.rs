@@ -2,9 +2,8 @@
 //!
 //! Scripts and settings are most of an export's bytes. A text needs no check, and takes longer to copy than to parse.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
 
 use datafusion::arrow::datatypes::Schema;
 
@@ -12,6 +11,7 @@ use super::{Job, Rows, Staged, Target};
 use crate::error::{At, Result};
 use crate::session::Work;
 use crate::settings::Depth;
+use crate::sources::changes::{Version, version_of};
 use crate::sources::files::Wanted;
 use crate::sources::files::data_file::changed_since_loaded;
 use crate::sources::files::records::Format;
@@ -39,7 +39,7 @@ impl Rows<'_> {
 pub struct PutOff {
     columns: Vec<(String, Depth)>,
     first_copy: PathBuf,
-    version: (u64, SystemTime),
+    version: Version,
     /// The one that made the deepest copy.
     job: Mutex<Job>,
 }
@@ -47,7 +47,7 @@ pub struct PutOff {
 impl PutOff {
     /// Runs the job. None if its copy lacks nothing.
     pub fn after(job: Job) -> Result<(Staged, Option<Self>)> {
-        let version = version_of(&job.path).at(&job.found.shown)?;
+        let version = version_of(&job.path);
         let staged = job.run()?;
         let (columns, first_copy) = (staged.put_off.clone(), job.target.clone());
         // A copy outlives the statement that asks for it, so that the next need not start it again.
@@ -66,7 +66,7 @@ impl PutOff {
         if job.depth < depth {
             let deeper = Job { depth, target: self.first_copy.with_extension(format!("{depth:?}")), ..job.clone() };
             let outcome = deeper.run();
-            if version_of(&job.path).ok() != Some(self.version) {
+            if version_of(&job.path) != self.version {
                 return Err(changed_since_loaded()).at(&job.found.shown);
             }
             outcome?;
@@ -80,9 +80,4 @@ impl std::fmt::Debug for PutOff {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.columns.fmt(out)
     }
-}
-
-fn version_of(path: &Path) -> Result<(u64, SystemTime)> {
-    let metadata = path.metadata()?;
-    Ok((metadata.len(), metadata.modified()?))
 }
