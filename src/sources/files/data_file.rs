@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::execution::object_store::ObjectStoreUrl;
 use object_store::{GetOptions, ObjectMeta};
 
 use super::stage::PutOff;
@@ -58,12 +59,17 @@ impl DataFile {
     }
 
     pub async fn check_unchanged(&self) -> Result<()> {
-        let Object { store, meta, .. } = &self.object;
-        let options = GetOptions { if_match: meta.e_tag.clone(), head: true, ..GetOptions::default() };
-        match store.get_opts(&meta.location, options).await {
-            Err(object_store::Error::Precondition { .. }) => Err(changed_since_loaded()).at(&self.source),
-            outcome => outcome.map(drop).map_err(explain).at(&self.source),
+        let Object { url, store, meta } = &self.object;
+        // On disk an ETag holds the inode, which a copy put in the file's place changes unseen by `hash_files`.
+        let is_on_disk = *url == ObjectStoreUrl::local_filesystem();
+        let if_match = meta.e_tag.clone().filter(|_| !is_on_disk);
+        let has_changed = |now: &ObjectMeta| (now.size, now.last_modified) != (meta.size, meta.last_modified);
+        match store.get_opts(&meta.location, GetOptions { if_match, head: true, ..GetOptions::default() }).await {
+            Err(object_store::Error::Precondition { .. }) => Err(changed_since_loaded()),
+            Ok(now) if is_on_disk && has_changed(&now.meta) => Err(changed_since_loaded()),
+            outcome => outcome.map(drop).map_err(explain),
         }
+        .at(&self.source)
     }
 }
 

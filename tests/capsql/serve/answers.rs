@@ -1,5 +1,7 @@
 //! The port gives the answers that the command line does.
 
+use std::path::Path;
+
 use bytes::BytesMut;
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use futures::future::join_all;
@@ -237,4 +239,36 @@ async fn new_files_appear_and_a_bad_one_is_named() {
     other.rows("SELECT count(*) FROM tasks").await;
     let told = other.notices();
     assert!(told.contains("left out") && connection.notices().contains(&told), "{told}");
+}
+
+/// Keeps the file's time of change, as `rsync` and `cp -p` do. At the same size, the server does not load it again.
+fn replace_unnoticed(path: &Path, content: impl AsRef<[u8]>) {
+    let replacement = path.with_extension("part");
+    std::fs::write(&replacement, content).unwrap();
+    let modified = path.metadata().unwrap().modified().unwrap();
+    std::fs::File::options().write(true).open(&replacement).unwrap().set_modified(modified).unwrap();
+    std::fs::rename(replacement, path).unwrap();
+}
+
+#[tokio::test]
+async fn a_long_text_comes_from_the_same_reading_of_its_file_as_the_rest() {
+    let export = "inst_id,task_name,task_catalog,start_time,end_time,cost_cpu,signature\n\
+                  i,t,p,2026-03-02 01:00:00,2026-03-02 02:00:00,100,old\n";
+    let folder = Folder::new();
+    let path = folder.write("t.csv", export);
+    let server = Server::start(&folder, &["--source", "maxcompute=t.csv"]);
+    replace_unnoticed(&path, export.replace("old", "new"));
+    assert_eq!(server.connect().await.rows("SELECT job FROM tasks").await, "old");
+}
+
+#[tokio::test]
+async fn a_file_with_duplicates_is_still_read_when_its_copy_takes_its_place() {
+    let folder = Folder::new();
+    let tasks = "SELECT concat('t', value % 2) AS task_id, TIMESTAMP '2026-03-02' AS start_time,
+        add_seconds('2026-03-02', value) AS end_time, value AS cpu_seconds FROM range(3)";
+    folder.run(&["-c", tasks, "-o", "t.parquet"]).succeeded();
+    let server = Server::start(&folder, &["--source", "tasks=t.parquet"]);
+    let path = folder.path().join("t.parquet");
+    replace_unnoticed(&path, std::fs::read(&path).unwrap());
+    assert_eq!(server.connect().await.rows("SELECT task_id, cpu_seconds FROM tasks ORDER BY 1").await, "t0|2\nt1|1");
 }
