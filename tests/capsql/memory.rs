@@ -105,3 +105,27 @@ fn tasks_in_order_of_their_ends_need_no_spill_and_a_stray_one_changes_nothing() 
     folder.run(&["-c", stray, "-o", "1.parquet"]).succeeded();
     assert_eq!(folder.run(&flags).succeeded().said(&["still running: 3\n"]).stdout, "most\n7\n");
 }
+
+#[test]
+fn duplicates_stay_out_when_peaks_settle_and_when_they_are_read_again() {
+    // Task n ends at 10n seconds and lasts a minute, so six overlap. Both files hold 100 of them.
+    let folder = Folder::new();
+    for (file, numbers) in [("0.parquet", "0, 150100"), ("1.parquet", "150000, 300000")] {
+        let tasks = format!(
+            "SELECT concat('t', value) AS task_id, add_seconds('2026-03-02', value * 10 - 60) AS start_time,
+                add_seconds('2026-03-02', value * 10) AS end_time FROM range({numbers})"
+        );
+        folder.run(&["-c", &tasks, "-o", file]).succeeded();
+    }
+    let sql = "SELECT max(peak_tasks) AS most, sum(tasks_started) AS tasks FROM load_profile(tasks)";
+    // Enough for the ids, and too little for all of the tasks' starts and ends.
+    let flags = ["--memory-limit=20M", "--threads", "1", "--source", "tasks=*.parquet", "--format", "csv", "-c", sql];
+    let unspilled = || Outcome::of(folder.command(&flags).env("TMPDIR", folder.path().join("missing")));
+    assert_eq!(unspilled().succeeded().said(&["ended last: 100 "]).stdout, "most,tasks\n6,300000\n");
+
+    let stray = "SELECT 'stray' AS task_id, TIMESTAMP '2026-03-03 00:30' AS start_time,
+        TIMESTAMP '2026-03-03 00:31' AS end_time";
+    folder.run(&["-c", stray, "-o", "2.parquet"]).succeeded();
+    unspilled().failed_with(&["load_profile can't spill"]);
+    assert_eq!(folder.run(&flags).succeeded().stdout, "most,tasks\n7,300001\n");
+}
