@@ -59,7 +59,7 @@ pub fn holdout(folder: &Path) -> Result<()> {
     let sql = "CREATE TABLE past AS SELECT * FROM tasks WHERE start_time < '2026-03-17';
         CREATE TABLE future AS SELECT * FROM with_deadlines((SELECT * FROM tasks WHERE start_time >= '2026-03-17'));
         CREATE TABLE bought AS SELECT * FROM plan(past);
-        CREATE TABLE schedule AS SELECT * FROM elastic_schedule(with_deadlines(past), growth => 1.2);";
+        CREATE TABLE schedule AS SELECT * FROM elastic_schedule(demand(past), growth => 1.2);";
     let judge = |(place, method): (usize, &&str)| {
         let elastic = if *method == "replay_elastic" { "schedule" } else { "NULL" };
         format!(

@@ -11,16 +11,21 @@
 -- total_cu: the subscription to compare with; by default cu_sizing's purchase_cu
 -- window_start: when the nightly batch may start, for cu_sizing
 -- window_end: when it must have ended
+-- platform: give maxcompute to price another platform's tasks as if they ran there
+-- offers: what each platform sells
 CREATE FUNCTION payg_break_even(
-  tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE, memory_gb_seconds DOUBLE DEFAULT NULL),
+  tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE, memory_gb_seconds DOUBLE DEFAULT NULL, quota VARCHAR DEFAULT NULL),
   prices TABLE,
   currency VARCHAR DEFAULT 'CNY' CHECK ($currency <> ''),
   by COLUMNS DEFAULT [project],
-  total_cu DOUBLE DEFAULT NULL CHECK ($total_cu IS NULL OR $total_cu >= 50),
+  total_cu DOUBLE DEFAULT NULL CHECK ($total_cu IS NULL OR $total_cu > 0),
   window_start TIME DEFAULT '01:00',
-  window_end TIME DEFAULT '06:00'
+  window_end TIME DEFAULT '06:00',
+  platform VARCHAR DEFAULT NULL,
+  offers TABLE
 ) RETURNS TABLE RETURN (
-  WITH group_days AS MATERIALIZED (
+  WITH task AS (SELECT * FROM _on_platform(tasks, $platform)),
+  group_days AS MATERIALIZED (
     SELECT $by, CAST(end_time AS DATE) AS end_day,
       count(*) AS task_count,
       count(_reason) AS unknown_count,
@@ -28,30 +33,29 @@ CREATE FUNCTION payg_break_even(
       coalesce(sum(_cost), 0) AS known_cost,
       coalesce(sum(cpu_seconds), 0) / 3600 AS core_hours,
       coalesce(sum(memory_gb_seconds), 0) / 3600 AS gb_hours
-    FROM _priced_tasks(tasks, prices, $currency)
+    FROM _priced_tasks(task, prices, $currency)
     WHERE count_rows_if(cpu_seconds IS NULL, 'tasks without cpu_seconds, which take no share of the subscription')
     GROUP BY $by, CAST(end_time AS DATE)
   ),
-  counted_days AS (
-    SELECT day AS counted_day, is_counted, count(*) FILTER (WHERE is_counted) OVER () AS day_count
-    FROM _counted_days((SELECT end_day AS day, sum(core_hours) AS work FROM group_days GROUP BY end_day))
-  ),
+  counted_days AS (SELECT * FROM _billed_days((SELECT end_day AS day, sum(core_hours) AS work FROM group_days GROUP BY end_day))),
   -- The sums are NULL for a group that ran on no counted day.
   group_months AS (
     SELECT $by,
-      max(day_count) AS days,
+      max(counted_days) AS days,
       sum(task_count) AS tasks,
       sum(unknown_count) AS unknown_tasks,
       min(unknown_because) AS unknown_because,
-      sum(known_cost) FILTER (WHERE is_counted) / max(day_count) * 30 AS known_monthly_cost,
+      sum(known_cost * times_a_month) AS known_monthly_cost,
       cu_hours(sum(core_hours) FILTER (WHERE is_counted), sum(gb_hours) FILTER (WHERE is_counted)) AS used_cu_hours
-    FROM group_days JOIN counted_days ON end_day = counted_day
+    FROM group_days JOIN counted_days ON end_day = billed_day
     GROUP BY $by
   ),
+  -- The subscription is for all the groups, also those that run on the pay-as-you-go quota today.
   subscription AS (
-    SELECT coalesce($total_cu, purchase_cu) AS bought_cu, price AS cu_price
-    FROM cu_sizing(tasks, $window_start, $window_end)
-    LEFT JOIN _prices_in(prices, $currency) ON item = 'reserved_cu'
+    SELECT coalesce($total_cu, purchase_cu) AS bought_cu, cu_month_price AS cu_price, least_cu
+    FROM _terms(NULL, offers, prices, $currency)
+    CROSS JOIN cu_sizing((SELECT * EXCEPT (quota) FROM task), $window_start, $window_end, missing_cores => 0, offers => offers)
+    WHERE fail_if($total_cu < least_cu, concat('total_cu must be at least the least purchase, ', round_up(least_cu), ' CU'))
   ),
   group_shares AS (
     SELECT *,
@@ -79,8 +83,8 @@ CREATE FUNCTION payg_break_even(
         THEN concat('the cost of ', unknown_tasks, ' of ', tasks, ' tasks is unknown, for example: ', unknown_because) END,
       CASE WHEN known_monthly_cost IS NULL THEN 'it ran only on a partial first or last day' END,
       CASE WHEN cu_price IS NULL THEN concat('prices has no ', upper($currency), ' price for reserved_cu') END,
-      CASE WHEN cheaper = 'subscription' AND round(sum(subscription_cu) OVER (PARTITION BY cheaper), 6) < 50
-        THEN 'those that gain by a subscription hold under 50 CU together, which is the least purchase' END
+      CASE WHEN cheaper = 'subscription' AND round(sum(subscription_cu) OVER (PARTITION BY cheaper), 6) < least_cu
+        THEN concat('those that gain by a subscription hold under ', round_up(least_cu), ' CU together, which is the least purchase') END
     ), '') AS reason
   FROM verdicts
   ORDER BY known_monthly_cost DESC NULLS LAST, $by

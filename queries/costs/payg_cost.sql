@@ -1,12 +1,14 @@
 -- What each finished task would cost pay-as-you-go on MaxCompute.
 --
 -- SQL is billed by GiB read times complexity, MapReduce by the core-hour, and Spark by the larger of core-hours and
--- GB-hours / 4 rounded up. A task that did not succeed is free. Where the cost can't be known it is NULL, and `reason`
--- says why: sum(cost) passes over those tasks, so use payg_break_even for totals.
+-- GB-hours / 4 rounded up. Reads of external tables and of colder storage tiers add to the cost, and are not in `quantity`.
+-- A task that did not succeed is free, and so is an answer from the cache. Where the cost can't be known it is NULL, and
+-- `reason` says why: sum(cost) passes over those tasks, so use payg_break_even for totals.
 -- tags: costs
 -- tasks: the history to price
--- prices: read for the items sql, mapreduce and spark
+-- prices: read for the items sql, sql_external, read_low_frequency, read_long_term, mapreduce and spark
 -- currency: which of the prices to use
+-- platform: give maxcompute to price another platform's tasks as if they ran there
 CREATE FUNCTION payg_cost(
   tasks TABLE (
     task_id VARCHAR,
@@ -18,11 +20,12 @@ CREATE FUNCTION payg_cost(
     task_type VARCHAR DEFAULT NULL
   ),
   prices TABLE,
-  currency VARCHAR DEFAULT 'CNY' CHECK ($currency <> '')
+  currency VARCHAR DEFAULT 'CNY' CHECK ($currency <> ''),
+  platform VARCHAR DEFAULT NULL
 ) RETURNS TABLE RETURN (
   SELECT task_id, project, job, owner, task_type, start_time, end_time,
     _cost AS cost, upper($currency) AS currency, _reason AS reason, _item AS item, _quantity AS quantity
-  FROM _priced_tasks(tasks, prices, $currency)
+  FROM _priced_tasks(_on_platform(tasks, $platform), prices, $currency)
   WHERE count_rows_if(_cost IS NULL, 'tasks whose pay-as-you-go cost is unknown')
   ORDER BY start_time, task_id
 );

@@ -1,22 +1,30 @@
 -- The elastic CU to add for one day at a multiple of the usual load, and their cost.
 --
--- `rule_of_thumb` applies cu_sizing to the multiplied work, and buys for the window. `replay` applies min_capacity to the
--- history as `plan` prepares it, and buys for the window if that is on time, or else for the whole day. Both purchases
+-- `rule_of_thumb` applies cu_sizing to the multiplied work, and buys for the window. `replay` applies min_capacity to
+-- demand, and buys for the window if that is on time, or else for the whole day. Both purchases
 -- are replayed on every day of the history. Where the most that can be bought is too little, `enough` is false.
+-- The day's schedule takes the place of any that is owned.
 -- tags: sizing, costs, replay
 -- tasks: the history of usual days
 -- current_cu: the CU reserved, on which the history was recorded
 -- load_multiple: the sales day's work over a usual day's, in every task
--- window_start: when the nightly batch may begin
--- window_end: when it must have ended
+-- window_start: when the nightly batch may begin; 01:00, unless the batch plainly runs at other hours
+-- window_end: when it must have ended; 06:00, with the same exception
 -- factor: what the rule multiplies its floor by
 -- policy: fifo or fair, for the groups that name none
--- max_delay: how much later than it did a task outside the window may end
+-- max_delay: how much later than it did a task outside the batch may end
 -- currency: which of the prices to use
 -- quotas: the groups, drawn up for current_cu
 -- quota_projects: each project's group
 -- dependencies: which tasks wait for which
 -- prices: read for elastic_cu
+-- payg_projects: projects that run pay-as-you-go today, beside those on the pay-as-you-go quota
+-- one_offs: set_aside or count: whether a backfill or a rare day's large one-off work is left out of the sizing
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
+-- platform: the platform to plan for. It picks that platform's tasks, or takes all of them if none is its own
+-- deadlines: your own deadlines, by project, job, owner or task_type
+-- current_elastic: the daily schedule of elastic CU that is owned today
+-- offers: what each platform sells
 CREATE FUNCTION sales_day(
   tasks TABLE (
     task_id VARCHAR,
@@ -25,10 +33,10 @@ CREATE FUNCTION sales_day(
     cpu_seconds DOUBLE,
     memory_gb_seconds DOUBLE DEFAULT NULL
   ),
-  current_cu DOUBLE CHECK ($current_cu >= 50),
+  current_cu DOUBLE CHECK ($current_cu > 0),
   load_multiple DOUBLE CHECK ($load_multiple > 0),
-  window_start TIME DEFAULT '01:00',
-  window_end TIME DEFAULT '06:00',
+  window_start TIME DEFAULT NULL,
+  window_end TIME DEFAULT NULL,
   factor DOUBLE DEFAULT 2,
   policy VARCHAR DEFAULT 'fifo',
   max_delay INTERVAL DEFAULT '30 minutes',
@@ -36,48 +44,59 @@ CREATE FUNCTION sales_day(
   quotas TABLE,
   quota_projects TABLE,
   dependencies TABLE,
-  prices TABLE
+  prices TABLE,
+  payg_projects VARCHAR[] DEFAULT [],
+  one_offs VARCHAR DEFAULT 'set_aside',
+  priorities BOOLEAN DEFAULT NULL,
+  platform VARCHAR DEFAULT NULL,
+  deadlines TABLE,
+  current_elastic TABLE,
+  offers TABLE
 ) RETURNS TABLE RETURN (
-  WITH groups AS MATERIALIZED (SELECT * FROM _quotas_within(quotas, $current_cu)),
-  routes AS MATERIALIZED (SELECT * FROM quota_projects),
-  edges AS MATERIALIZED (SELECT * FROM dependencies),
-  demand AS MATERIALIZED (
-    SELECT * FROM with_deadlines(
-      unthrottle(_subscribed_tasks(tasks, []), $current_cu, groups, routes, edges, policy => $policy),
-      $window_start, $window_end, $max_delay
+  WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
+  terms AS MATERIALIZED (SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency)),
+  task AS MATERIALIZED (
+    SELECT * FROM demand(
+      (SELECT tasks.* FROM terms CROSS JOIN tasks), $current_cu, $window_start, $window_end, $max_delay, $payg_projects,
+      one_offs => $one_offs, policy => $policy, priorities => $priorities, platform => $platform, deadlines => deadlines,
+      quotas => quotas, quota_projects => quota_projects, dependencies => edge, current_elastic => current_elastic, offers => offers
     )
   ),
+  model AS MATERIALIZED (
+    SELECT * FROM _replay_model(
+      task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, edge, NULL, $policy, $load_multiple, 1, '1 minute',
+      NULL, $priorities, $max_delay
+    )
+  ),
+  batch_window AS MATERIALIZED (SELECT * FROM _window_of(task)),
   multiplied_tasks AS (
-    SELECT * REPLACE (cpu_seconds * $load_multiple AS cpu_seconds, memory_gb_seconds * $load_multiple AS memory_gb_seconds)
-    FROM tasks
+    SELECT * EXCEPT (set_aside) REPLACE (
+      recorded_start_time AS start_time, recorded_end_time AS end_time, cpu_seconds * $load_multiple AS cpu_seconds,
+      memory_gb_seconds * $load_multiple AS memory_gb_seconds
+    )
+    FROM task
   ),
-  least_capacity AS MATERIALIZED (
-    SELECT total_cu
-    FROM min_capacity(demand, 1.0, $current_cu, groups, routes, edges, policy => $policy, growth => $load_multiple)
-    WHERE fail_if(total_cu IS NULL, 'no capacity can meet these deadlines. Check the window and the time zone')
-  ),
+  least_capacity AS MATERIALIZED (SELECT needed_cu, unfixable_tasks FROM _way_replay(model, terms, 1)),
   needs AS (
     SELECT 1 AS place, 'rule_of_thumb' AS method, greatest(rule_cu, memory_cu) AS needed_cu,
-      to_seconds($window_start) AS from_seconds, to_seconds($window_end) AS to_seconds
-    FROM cu_sizing(multiplied_tasks, $window_start, $window_end, $factor)
+      to_seconds(from_time) AS from_seconds, to_seconds(until_time) AS to_seconds
+    FROM batch_window CROSS JOIN cu_sizing(
+      multiplied_tasks, (SELECT from_time FROM batch_window), (SELECT until_time FROM batch_window), $factor, [], [], 0, offers
+    )
     UNION ALL
-    SELECT 2, 'replay', total_cu, to_seconds($window_start), to_seconds($window_end) FROM least_capacity
+    SELECT 2, 'replay', needed_cu, to_seconds(from_time), to_seconds(until_time) FROM batch_window, least_capacity
     UNION ALL
-    SELECT 3, 'replay', total_cu, 0, 86400 FROM least_capacity
+    SELECT 3, 'replay', needed_cu, 0, 86400 FROM least_capacity
   ),
-  purchases AS MATERIALIZED (SELECT * FROM _elastic_purchases(needs, $current_cu)),
+  purchases AS MATERIALIZED (
+    SELECT *, $current_cu AS reserved_cu, false AS is_current,
+      [
+        {from_time: from_time, cu: elastic_cu}, {from_time: to_time, cu: CASE WHEN hours < 24 THEN 0 ELSE elastic_cu END}
+      ] AS elastic
+    FROM _elastic_purchases(needs, $current_cu, terms)
+  ),
   trials AS (
-    SELECT * FROM _elastic_trial(
-      (SELECT * FROM purchases WHERE place = 1), demand, $current_cu, groups, routes, edges, $policy, $load_multiple
-    )
-    UNION ALL
-    SELECT * FROM _elastic_trial(
-      (SELECT * FROM purchases WHERE place = 2), demand, $current_cu, groups, routes, edges, $policy, $load_multiple
-    )
-    UNION ALL
-    SELECT * FROM _elastic_trial(
-      (SELECT * FROM purchases WHERE place = 3), demand, $current_cu, groups, routes, edges, $policy, $load_multiple
-    )
+    SELECT purchases.*, tried_days AS days, days_on_time FROM purchases JOIN _tried_purchases(purchases, model, 1) ON tried_place = place
   ),
   ranked_trials AS (
     SELECT *,
@@ -92,8 +111,8 @@ CREATE FUNCTION sales_day(
     CASE WHEN elastic_cu > 0 THEN from_time END AS from_time,
     CASE WHEN elastic_cu > 0 THEN hours ELSE 0 END AS hours,
     elastic_cu * hours AS elastic_cu_hours,
-    CASE WHEN elastic_cu = 0 THEN 0 ELSE elastic_cu * hours * price END AS cost,
-    upper($currency) AS currency,
+    CASE WHEN elastic_cu = 0 THEN 0 ELSE elastic_cu * hours * cu_hour_price END AS cost,
+    currency,
     enough, days, days_on_time,
     nullif(concat_ws('; ',
       CASE
@@ -105,12 +124,11 @@ CREATE FUNCTION sales_day(
         WHEN elastic_cu = 0 THEN 'the reserved CU are enough'
         WHEN place = 3 THEN 'elastic CU in the window alone would leave tasks late'
       END,
-      CASE WHEN enough AND short_cu > 0
-        THEN 'on time with fewer than needed_cu, which scales the quotas: elastic CU add to each maximum in full' END,
-      CASE WHEN unfixable_tasks > 0 THEN concat(unfixable_tasks, ' tasks are late on any capacity, and set aside') END,
-      CASE WHEN elastic_cu > 0 AND price IS NULL THEN concat('prices has no ', upper($currency), ' price for elastic_cu') END
+      CASE WHEN enough AND short_cu > 0 THEN 'on time with fewer than needed_cu, as elastic CU are split among the groups differently' END,
+      CASE WHEN unfixable_tasks > 0 THEN concat(unfixable_tasks, ' tasks are late on any capacity, and get a later due time') END,
+      CASE WHEN elastic_cu > 0 AND cu_hour_price IS NULL THEN concat('prices has no ', currency, ' price for ', elastic_item) END
     ), '') AS reason
-  FROM ranked_trials LEFT JOIN _prices_in(prices, $currency) ON item = 'elastic_cu'
+  FROM terms, (SELECT unfixable_tasks FROM least_capacity), ranked_trials
   WHERE choice = 1
   ORDER BY method DESC
 );

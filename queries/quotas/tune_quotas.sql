@@ -4,33 +4,54 @@
 -- tasks, then less lateness. The result is worse than recommend_quotas by none of these, nor by its latest task.
 -- Where that plan is on time already it stays, as a low maximum protects the other groups.
 -- tags: quotas, replay
--- tasks: as for replay, with project; a task's own due_time is kept
+-- tasks: the history, with project, or a result of demand
 -- total_cu: the CU to split
--- window_start: when the nightly batch may begin
--- window_end: when it must have ended
--- max_delay: how much later than it did a task outside the window may end
+-- window_start: when the nightly batch may begin; 01:00, unless the batch plainly runs at other hours
+-- window_end: when it must have ended; 06:00, with the same exception
+-- max_delay: how much later than it did a task outside the batch may end
 -- dependencies: which tasks wait for which
 -- policy: fifo or fair
 -- growth: multiplies each task's work and its ceiling
+-- elastic: from_time and cu, a daily schedule of CU added to the total and split among the groups
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
+-- current_cu: the CU reserved while the history was recorded, to undo its throttling
+-- payg_projects: projects that run pay-as-you-go today, beside those on the pay-as-you-go quota
+-- one_offs: set_aside or count: whether a backfill or a rare day's large one-off work is left out of the sizing
+-- deadlines: your own deadlines, by project, job, owner or task_type
 CREATE FUNCTION tune_quotas(
-  tasks TABLE (quota VARCHAR DEFAULT NULL),
+  tasks TABLE (project VARCHAR, quota VARCHAR DEFAULT NULL),
   total_cu DOUBLE,
-  window_start TIME DEFAULT '01:00',
-  window_end TIME DEFAULT '06:00',
+  window_start TIME DEFAULT NULL,
+  window_end TIME DEFAULT NULL,
   max_delay INTERVAL DEFAULT '30 minutes',
   dependencies TABLE,
   policy VARCHAR DEFAULT 'fifo',
-  growth DOUBLE DEFAULT 1
+  growth DOUBLE DEFAULT 1,
+  elastic TABLE (from_time TIME, cu DOUBLE) DEFAULT NULL,
+  priorities BOOLEAN DEFAULT NULL,
+  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
+  payg_projects VARCHAR[] DEFAULT [],
+  one_offs VARCHAR DEFAULT 'set_aside',
+  deadlines TABLE
 ) RETURNS TABLE RETURN (
-  WITH advised AS MATERIALIZED (SELECT * FROM recommend_quotas(tasks, $total_cu)),
+  WITH task AS MATERIALIZED (
+    SELECT * FROM _recorded_demand(
+      tasks, $current_cu, $window_start, $window_end, $max_delay, $payg_projects, $one_offs, $policy, $priorities, deadlines, dependencies
+    )
+  ),
+  advised AS MATERIALIZED (
+    SELECT * FROM recommend_quotas(
+      (SELECT project, start_time, end_time, cu_seconds AS cpu_seconds FROM task WHERE set_aside IS NULL), $total_cu
+    )
+  ),
   tuned AS (
     SELECT _row['quota'] AS name, _row['min_cu'] AS tuned_min_cu, _row['max_cu'] AS tuned_max_cu,
       _row['late_tasks_before'] AS late_tasks_before, _row['late_tasks'] AS late_tasks
     FROM (
       SELECT unnest(_tune_quotas(model, round_up(0.05 * $total_cu), -round_up(-0.2 * $total_cu), round_up(0.4 * $total_cu))) AS _row
       FROM _replay_model(
-        with_deadlines(tasks, $window_start, $window_end, $max_delay), $total_cu, advised,
-        (SELECT unnest(projects) AS project, quota FROM advised), dependencies, NULL, $policy, $growth, 1, '1 minute', NULL
+        task, $total_cu, advised, (SELECT unnest(projects) AS project, quota FROM advised), dependencies, elastic, $policy,
+        $growth, 1, '1 minute', NULL, $priorities, $max_delay
       )
     )
   )

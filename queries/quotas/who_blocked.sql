@@ -5,31 +5,36 @@
 -- what blocking_task used meanwhile; share is its part of all that the late task's blockers used. While the waiting
 -- task's group is at its maximum, only that group's tasks count. No blocking_task means that nothing else held CU.
 -- tags: quotas, replay
--- tasks: as for replay; a task's own due_time is kept
+-- tasks: the history, or a result of demand
 -- total_cu: the CU to replay on
 -- task_id: one task to explain, late or not; else the latest ones
 -- late_tasks: how many of the latest tasks to explain
 -- top_n: how many blockers to list for each
--- window_start: when the nightly batch may begin
--- window_end: when it must have ended
--- max_delay: how much later than it did a task outside the window may end
+-- window_start: when the nightly batch may begin; 01:00, unless the batch plainly runs at other hours
+-- window_end: when it must have ended; 06:00, with the same exception
+-- max_delay: how much later than it did a task outside the batch may end
 -- quotas: the groups; rows with one from_time are a plan, in force from that time of day
 -- quota_projects: each project's group; else a task's own quota counts, if it is listed
 -- dependencies: which tasks wait for which
--- elastic: from_time and cu, a daily schedule of CU added to the total and to each max_cu
+-- elastic: from_time and cu, a daily schedule of CU added to the total and split among the groups
 -- policy: fifo or fair, for the groups that name none
 -- growth: multiplies each task's work and its ceiling
 -- speedup: multiplies each task's ceiling
 -- max_gap: the longest pause after a parent that is taken for the scheduler's delay, not for a schedule
 -- max_job_cu: the most CU that one task may use
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
+-- current_cu: the CU reserved while the history was recorded, to undo its throttling
+-- payg_projects: projects that run pay-as-you-go today, beside those on the pay-as-you-go quota
+-- one_offs: set_aside or count: whether a backfill or a rare day's large one-off work is left out of the sizing
+-- deadlines: your own deadlines, by project, job, owner or task_type
 CREATE FUNCTION who_blocked(
   tasks TABLE,
   total_cu DOUBLE CHECK ($total_cu > 0),
   task_id VARCHAR DEFAULT NULL,
   late_tasks BIGINT DEFAULT 10 CHECK ($late_tasks BETWEEN 1 AND 1000),
   top_n BIGINT DEFAULT 5 CHECK ($top_n > 0),
-  window_start TIME DEFAULT '01:00',
-  window_end TIME DEFAULT '06:00',
+  window_start TIME DEFAULT NULL,
+  window_end TIME DEFAULT NULL,
   max_delay INTERVAL DEFAULT '30 minutes',
   quotas TABLE,
   quota_projects TABLE,
@@ -39,9 +44,19 @@ CREATE FUNCTION who_blocked(
   growth DOUBLE DEFAULT 1,
   speedup DOUBLE DEFAULT 1,
   max_gap INTERVAL DEFAULT '1 minute',
-  max_job_cu DOUBLE DEFAULT NULL
+  max_job_cu DOUBLE DEFAULT NULL,
+  priorities BOOLEAN DEFAULT NULL,
+  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
+  payg_projects VARCHAR[] DEFAULT [],
+  one_offs VARCHAR DEFAULT 'set_aside',
+  deadlines TABLE
 ) RETURNS TABLE RETURN (
-  WITH blames AS (
+  WITH task AS MATERIALIZED (
+    SELECT * FROM _recorded_demand(
+      tasks, $current_cu, $window_start, $window_end, $max_delay, $payg_projects, $one_offs, $policy, $priorities, deadlines, dependencies
+    )
+  ),
+  blames AS (
     SELECT _row['task_id'] AS task_id, _row['late_seconds'] AS late_seconds, _row['waiting_task'] AS waiting_task,
       _row['short_seconds'] AS short_seconds, _row['blocking_task'] AS blocking_task,
       _row['blocking_project'] AS blocking_project, _row['blocking_job'] AS blocking_job,
@@ -49,8 +64,8 @@ CREATE FUNCTION who_blocked(
     FROM (
       SELECT unnest(_who_blocked(model, $task_id, $late_tasks)) AS _row
       FROM _replay_model(
-        with_deadlines(tasks, $window_start, $window_end, $max_delay), $total_cu, quotas, quota_projects, dependencies,
-        elastic, $policy, $growth, $speedup, $max_gap, $max_job_cu
+        task, $total_cu, quotas, quota_projects, dependencies, elastic, $policy, $growth, $speedup, $max_gap, $max_job_cu,
+        $priorities, $max_delay
       )
     )
   ),

@@ -49,6 +49,8 @@ CREATE FUNCTION airflow(
     pool AS quota,
     priority_weight,
     pool_slots AS slots,
+    'airflow' AS platform,
+    true AS scheduled,
     queued_dttm AS submit_time,
     -- A waiting retry has its own number but the last try's times, which would then count twice.
     CASE WHEN status IN ('scheduled', 'queued') THEN 'still waiting to start' END AS left_out_because

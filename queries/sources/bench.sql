@@ -69,6 +69,7 @@ CREATE FUNCTION bench(
     concat_ws('/', run, trial) AS run,
     phase AS task_type,
     CASE status WHEN 'timed_out' THEN 'failed' ELSE status END AS status,
+    'bench' AS platform,
     1 AS slots,
     add_seconds(start_time, -wait_seconds) AS submit_time
   FROM with_stage_totals

@@ -40,6 +40,8 @@ CREATE FUNCTION bigquery(
     END AS status,
     reservation_id AS quota,
     creation_time AS submit_time,
+    'bigquery' AS platform,
+    false AS scheduled,
     total_bytes_processed AS input_bytes,
     CASE WHEN statement_type = 'SCRIPT' THEN 'script, whose statements have their own rows' END AS left_out_because
   FROM export

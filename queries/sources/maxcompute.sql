@@ -31,7 +31,12 @@ CREATE FUNCTION maxcompute(
     ext_node_id VARCHAR DEFAULT NULL,
     ext_node_name VARCHAR DEFAULT NULL,
     ext_node_onduty VARCHAR DEFAULT NULL,
-    ext_bizdate VARCHAR DEFAULT NULL
+    ext_bizdate VARCHAR DEFAULT NULL,
+    ext_task_id VARCHAR DEFAULT NULL,
+    oss_input_bytes BIGINT DEFAULT NULL,
+    tablestore_input_bytes BIGINT DEFAULT NULL,
+    lowfrequency_storage_input_bytes BIGINT DEFAULT NULL,
+    longterm_storage_input_bytes BIGINT DEFAULT NULL
   )
 ) RETURNS TABLE RETURN (
   SELECT
@@ -64,6 +69,12 @@ CREATE FUNCTION maxcompute(
     coalesce(nullif(ext_node_name, ''), _setting(settings, 'skynet_nodename')) AS job_name,
     nullif(regexp_replace(input_tables, '[\[\]"\s]', '', 'g'), '') AS input_tables,
     nullif(regexp_replace(output_tables, '[\[\]"\s]', '', 'g'), '') AS output_tables,
+    'maxcompute' AS platform,
+    coalesce(nullif(ext_task_id, ''), _setting(settings, 'skynet_taskid')) AS instance,
+    coalesce(nullif(ext_node_id, ''), _setting(settings, 'skynet_id')) IS NOT NULL AS scheduled,
+    coalesce(oss_input_bytes + tablestore_input_bytes, oss_input_bytes, tablestore_input_bytes) AS external_bytes,
+    lowfrequency_storage_input_bytes AS low_frequency_bytes,
+    longterm_storage_input_bytes AS long_term_bytes,
     CASE WHEN task_schema IS NULL AND (task_catalog NOT ILIKE 'odps') IS NOT TRUE
       THEN 'tasks without a project; export task_catalog and task_schema' END AS warning
   FROM export

@@ -34,6 +34,8 @@ CREATE FUNCTION maxcompute_usage(
     end_time,
     CASE WHEN task_type <> 'SQL' THEN cu_usage END AS cpu_seconds,
     project_id AS project,
+    'maxcompute' AS platform,
+    dataworks_node_id IS NOT NULL AS scheduled,
     dataworks_node_id AS job,
     task_type,
     CASE WHEN task_type = 'SQL' THEN computation_sql_input END AS input_bytes,

@@ -53,6 +53,8 @@ CREATE FUNCTION snowflake(
     END AS status,
     warehouse_name AS quota,
     start_time AS submit_time,
+    'snowflake' AS platform,
+    false AS scheduled,
     bytes_scanned AS input_bytes,
     CASE
       WHEN state IN ('queued', 'resuming_warehouse') THEN 'still waiting to start'

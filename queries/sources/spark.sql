@@ -23,6 +23,6 @@ CREATE FUNCTION spark(
     cores * seconds_between(start_time, end_time) AS cpu_seconds,
     memory_gb * seconds_between(start_time, end_time) AS memory_gb_seconds,
     queue AS project, app_name AS job, app_id AS run, owner, task_type, status, queue AS quota, 1 AS slots,
-    submit_time, input_bytes, cores AS max_cores
+    submit_time, input_bytes, cores AS max_cores, 'spark' AS platform, app_id AS instance
   FROM export
 );

@@ -44,6 +44,7 @@ CREATE FUNCTION yarn(
     queue AS quota,
     -- A higher priority runs first, and the default of 0 becomes the default weight of 1.
     priority + 1 AS priority_weight,
+    'yarn' AS platform,
     started_time AS submit_time,
     CASE
       WHEN vcore_seconds > 0 OR has_launched THEN NULL

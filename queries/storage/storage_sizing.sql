@@ -9,30 +9,33 @@
 -- growth_multiple: how many times as fast as so far the storage will grow
 -- prices: read for bundle, the monthly price of a fixed bundle that you hold
 -- currency: which of the prices to use
+-- offers: what each platform sells
 CREATE FUNCTION storage_sizing(
   storage TABLE,
   ratio DOUBLE DEFAULT 2 CHECK ($ratio > 0),
   months DOUBLE DEFAULT 36 CHECK ($months >= 0),
   growth_multiple DOUBLE DEFAULT 1 CHECK ($growth_multiple >= 0),
   prices TABLE,
-  currency VARCHAR DEFAULT 'CNY' CHECK ($currency <> '')
+  currency VARCHAR DEFAULT 'CNY' CHECK ($currency <> ''),
+  offers TABLE
 ) RETURNS TABLE RETURN (
   WITH sizes AS (
     SELECT today_tb, forecast_tb AS tb,
       CASE WHEN today_tb IS NOT NULL THEN $ratio END AS ratio,
       round_up(nullif(forecast_tb, 0) * $ratio) AS ratio_cu,
-      reason AS forecast_reason
+      reason AS forecast_reason, least_cu
     FROM storage_forecast(storage, $months, $growth_multiple, prices => NULL)
+    CROSS JOIN (SELECT round_up(least_cu) AS least_cu FROM _platforms(offers) WHERE platform = 'maxcompute')
   )
   SELECT today_tb, tb AS forecast_tb, ratio, ratio_cu,
-    CASE WHEN ratio_cu < 50 THEN 50 ELSE ratio_cu END AS purchase_cu,
+    CASE WHEN ratio_cu < least_cu THEN least_cu ELSE ratio_cu END AS purchase_cu,
     suits_bundle, bundle_monthly_cost, upper($currency) AS currency,
     concat_ws('; ',
       CASE
         WHEN tb = 0 THEN 'nothing is stored: supply storage with sizes above 0'
         WHEN tb > 0 THEN replace(concat(round(tb, 2), ' TB in ', $months, ' months at ', ratio, ' CU per TB'), '.0 ', ' ')
       END,
-      CASE WHEN ratio_cu < 50 THEN 'the least purchase is 50 CU' END,
+      CASE WHEN ratio_cu < least_cu THEN concat('the least purchase is ', least_cu, ' CU') END,
       forecast_reason,
       bundle_advice
     ) AS reason

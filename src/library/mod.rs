@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use capsql_udfs::internal::{Entry, Library, Statement, did_you_mean};
+use capsql_udfs::internal::{Entry, Library, did_you_mean};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
@@ -34,7 +34,8 @@ pub fn built_in() -> Library {
 }
 
 pub fn load(settings: &Settings) -> Result<Arc<Library>> {
-    let library = built_in();
+    let mut library = built_in();
+    library.default_args = settings.default_args.clone();
     for folder in folders(settings) {
         add_folder(&library, folder)?;
     }
@@ -91,7 +92,7 @@ pub fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
 }
 
 /// A key of `[args]` goes only to the queries that take it, so a misspelt one would be lost.
-pub fn check_default_args(library: &Library, settings: &Settings, statement: &Statement) -> Result<()> {
+pub fn check_default_args(library: &Library, settings: &Settings) -> Result<()> {
     if settings.default_args.is_empty() {
         return Ok(());
     }
@@ -101,15 +102,19 @@ pub fn check_default_args(library: &Library, settings: &Settings, statement: &St
             taken.extend(definition.parameters.iter().map(|parameter| parameter.name.clone()));
         }
     }
-    for key in settings.default_args.keys().filter(|key| !taken.contains(*key)) {
-        for (keys, place) in [(TOP_LEVEL_KEYS, "above the first [section]"), (CHECK_KEYS, "under [check]")] {
-            if keys.split(' ').any(|known| known == key.replace('-', "_")) {
-                fail!("{key} is under [args] in the project's file, where it does nothing: move it {place}");
-            }
+    let Some(key) = settings.default_args.keys().find(|key| !taken.contains(*key)) else { return Ok(()) };
+    for (keys, place) in [(TOP_LEVEL_KEYS, "above the first [section]"), (CHECK_KEYS, "under [check]")] {
+        if keys.split(' ').any(|known| known == key.replace('-', "_")) {
+            fail!("{key} is under [args] in the project's file, where it does nothing: move it {place}");
         }
-        statement.warn(format!("no query takes {key}, a key of [args].{}", did_you_mean(key, &taken)));
     }
-    Ok(())
+    // The query that takes it may be one that can't be read.
+    let broken = broken_files(library).into_iter().next().map(|(_, reason)| format!(" Note that {reason}"));
+    fail!(
+        "no query takes {key}, a key of [args].{} Correct or remove it.{}",
+        did_you_mean(key, &taken),
+        broken.unwrap_or_default()
+    )
 }
 
 /// The user's files that can't be used: each one's name, and why.

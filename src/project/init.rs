@@ -8,25 +8,65 @@ use toml::Value;
 
 use super::PROJECT_FILE;
 use crate::error::{At, Result, fail};
-use crate::output::{note, write_whole};
+use crate::output::{Format, note, write_whole};
+use crate::repl::Shell;
 use crate::settings::{Input, Settings, StoreAuth};
 use crate::sources::without_secrets;
 
 static STARTER: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/project/starter");
+
+const DEADLINES_FILE: &str = "deadlines.csv";
 
 /// Writes the starter files that the current folder lacks, and last the project's file.
 pub fn init(settings: &Settings) -> Result<()> {
     if Path::new(PROJECT_FILE).exists() {
         fail!("this folder has a {PROJECT_FILE} already, which is left as it is. Run `capsql init` in another");
     }
-    let project = project_file(settings)?;
+    let mut project = project_file(settings)?;
     write_missing(&STARTER)?;
+    project += &draft_deadlines(settings);
     write_whole(Path::new(PROJECT_FILE), &project)?;
     let data = if settings.sources.is_empty() && !settings.demo { " --demo" } else { "" };
     note(&format!(
-        "wrote {PROJECT_FILE}\n\nTry:\n  capsql test\n  capsql{data} run long_tasks --arg at_least='20 minutes'\n  capsql{data} check\n  capsql{data} report weekly -o weekly.html"
+        "wrote {PROJECT_FILE}\n\nSet current_cu in it to the CU that you have today. Try:\n  capsql{data} run plan\n  capsql test\n  capsql{data} run long_tasks --arg at_least='20 minutes'\n  capsql{data} check\n  capsql{data} report weekly -o weekly.html"
     ));
     Ok(())
+}
+
+/// Drafts the deadlines from the history, and gives the lines of the project's file that load them.
+fn draft_deadlines(settings: &Settings) -> String {
+    if settings.sources.iter().any(|source| source.name == "deadlines")
+        || (settings.sources.is_empty() && !settings.demo)
+    {
+        return String::new();
+    }
+    let source = format!("[[source]]\nkind = \"deadlines\"\nlocation = \"{DEADLINES_FILE}\"\n");
+    // The demo has deadlines already, and a file that was here before may be anything.
+    let unused =
+        format!("\n# To plan with the deadlines in this file:\n# {}\n", source.trim_end().replace('\n', "\n# "));
+    if Path::new(DEADLINES_FILE).exists() {
+        note(&format!("kept {DEADLINES_FILE}"));
+        return unused;
+    }
+    let to_file = Settings { output: Some(DEADLINES_FILE.into()), format: Format::Csv, ..settings.clone() };
+    let drafted = Shell::open(to_file, false).and_then(|mut shell| {
+        shell.run_query("draft_deadlines", &[])?;
+        shell.finish()
+    });
+    if let Err(error) = drafted {
+        note(&format!(
+            "did not draft {DEADLINES_FILE}: {error}\nLater, run: capsql run draft_deadlines -o {DEADLINES_FILE}"
+        ));
+        return unused;
+    }
+    note(&format!("wrote {DEADLINES_FILE}: edit it to say when each job must really end"));
+    if settings.demo {
+        unused
+    } else {
+        format!(
+            "\n# When each job must end. It is a draft from the history, for you to edit. Its rows win over window_end.\n{source}"
+        )
+    }
 }
 
 fn write_missing(folder: &Dir) -> Result<()> {
@@ -66,8 +106,8 @@ fn project_file(settings: &Settings) -> Result<String> {
         text += "# Your exports, as KIND=LOCATION. `capsql list --tag source` lists the kinds.\n";
         text += "# source = [\"maxcompute=history/\", \"quotas=quotas.csv\"]\n\n";
     }
-    text += "# Defaults for --arg. Each goes to the queries, checks and reports that take it.\n[args]\n";
-    text += "window_start = \"01:00\"\nwindow_end = \"06:00\"\n# current_cu = 100\n# total_cu = 100\n";
+    text += "# Defaults for every query, check and report that takes them, in SQL too.\n[args]\n";
+    text += "# window_start = \"01:00\"\n# window_end = \"06:00\"\n# current_cu = 100\n# total_cu = 100\n";
     if !settings.sources.is_empty() {
         text += "\n# Your exports, a [[source]] each. `capsql list --tag source` lists the kinds.";
     }

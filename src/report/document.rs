@@ -17,6 +17,7 @@ pub struct Document {
     /// Of the table function that each block becomes. Its space keeps it from the name of any other.
     pub function_name: String,
     place: String,
+    is_built_in: bool,
     parameters: Fence,
 }
 
@@ -43,6 +44,7 @@ impl Document {
             parts: Vec::new(),
             function_name: format!("report {}", name.replace('"', "")),
             place: file.place(),
+            is_built_in: matches!(file, ReportFile::BuiltIn { .. }),
             parameters: Fence::default(),
         };
         let (mut prose_start, mut depth) = (0, 0_usize);
@@ -133,7 +135,8 @@ impl Document {
 
     /// A query as a table function of the report's parameters.
     pub fn function(&self, query: &str, fence_line: usize) -> Entry {
-        Entry::new(&self.function_name, Some(self.place.clone()), self.function_sql(query, fence_line))
+        let entry = Entry::new(&self.function_name, Some(self.place.clone()), self.function_sql(query, fence_line));
+        if self.is_built_in { entry.not_own() } else { entry }
     }
 
     /// Each line is where it is in the file, so that the engine's errors point at the right one.

@@ -1,6 +1,7 @@
 //! A DataFusion session with capsql's functions, library and tables.
 
 mod as_of;
+mod call;
 mod casts;
 pub mod context;
 mod memory;
@@ -12,9 +13,7 @@ mod work;
 
 use std::sync::Arc;
 
-use capsql_udfs::internal::{
-    Definition, Entry, Library, ParameterType, ValueType, expand_materialized, register_defined,
-};
+use capsql_udfs::internal::{Definition, Entry, Library, expand_materialized, register_defined};
 use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream};
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement};
 use datafusion::prelude::SessionContext;
@@ -53,7 +52,7 @@ impl Session {
         if let Some(scheduler) = &settings.cluster {
             cluster::join(&context, scheduler, &library).await?;
         }
-        library::check_default_args(&library, &settings, &work.statement)?;
+        library::check_default_args(&library, &settings)?;
         let sources = sources::register(&context, &library, &settings, work).await?;
         Ok(Self { context, library, settings, _sources: sources, definitions: Vec::new() })
     }
@@ -130,31 +129,12 @@ impl Session {
         Ok(None)
     }
 
-    /// Plans a call of a saved query. The arguments go in as tokens, so none can become SQL.
+    /// Plans a call of a saved query.
     pub async fn plan_call(&self, name: &str, args: &[(String, String)], work: &Work) -> Result<LogicalPlan> {
         work.statement.attach(&mut self.context.state_ref().write());
         let entry = library::find(&self.library, name)?;
-        let definition = entry.definition()?;
-        let mut values = self.settings.default_args.clone();
-        values.retain(|key, _| definition.parameter(key).is_some());
-        values.extend(args.iter().cloned());
-
-        let arguments = values.into_iter().map(|(key, value)| {
-            let parameter_type = definition.parameter(&key).map(|parameter| &parameter.parameter_type);
-            let is_text = matches!(parameter_type, Some(ParameterType::Value(ValueType::Text)));
-            let is_null = value.eq_ignore_ascii_case("null") || (value.is_empty() && !is_text);
-            let value = if is_null { Token::make_keyword("NULL") } else { Token::SingleQuotedString(value) };
-            vec![Token::make_word(&key, Some('"')), Token::RArrow, value]
-        });
-        let call = [
-            Token::make_keyword("SELECT"),
-            Token::Mul,
-            Token::make_keyword("FROM"),
-            Token::make_word(&entry.name, Some('"')),
-        ];
-        let tokens =
-            [&call[..], &[Token::LParen], &arguments.collect::<Vec<_>>().join(&Token::Comma), &[Token::RParen]]
-                .concat();
+        let select = [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
+        let tokens = [select.to_vec(), call::tokens(&self.library, &entry, args)?].concat();
         let selected = self.plan_tokens(tokens.into_iter().map(TokenWithSpan::wrap).collect()).await?;
         // The body becomes the outer query, as only that one's order is sure to hold.
         let mut body = selected.inputs().first().copied().unwrap_or(&selected);

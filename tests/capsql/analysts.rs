@@ -26,6 +26,36 @@ fn init_makes_a_project_that_works() {
 }
 
 #[test]
+fn init_drafts_deadlines_that_the_project_plans_with() {
+    let (folder, history) = (Folder::new(), in_repository("testdata/cases/plan/plain.csv"));
+    folder.run(&["init", "--timezone", "Asia/Shanghai", "--source", &format!("maxcompute={history}")]).succeeded();
+    let draft = std::fs::read_to_string(folder.path().join("deadlines.csv")).unwrap();
+    assert!(draft.contains("\ndw,night,06:00,,,\"Ran on 14 days, usually from 01:00 to 03:00.\""), "{draft}");
+    let need = ["-c", "SELECT total_cu FROM min_capacity(demand())"];
+    // 300 core-hours in 5 hours, and then in 10.
+    assert_eq!(folder.csv(&need), "total_cu\n60\n");
+    folder.write("deadlines.csv", draft.replace("06:00", "11:00"));
+    assert_eq!(folder.csv(&need), "total_cu\n30\n");
+    folder.write("deadlines.csv", "projct,due\nfinance,11:00\n");
+    folder.run(&need).failed_with(&["deadlines.csv", "projct", "Did you mean project?"]);
+}
+
+#[test]
+fn the_projects_args_reach_every_call_that_the_user_writes() {
+    let (folder, history) = (Folder::new(), in_repository("testdata/cases/plan/plain.csv"));
+    let settings =
+        format!("timezone = 'Asia/Shanghai'\nsource = ['maxcompute={history}']\n[args]\nwindow_end = '04:00'\n");
+    folder.write("capsql.toml", settings);
+    folder.write("queries/hours.sql", "SELECT window_hours FROM cu_sizing()");
+    assert_eq!(folder.csv(&["run", "hours"]), "window_hours\n3\n");
+    assert_eq!(folder.csv(&["-c", "SELECT window_hours FROM cu_sizing(window_end => '05:00')"]), "window_hours\n4\n");
+    // 300 core-hours in 3 hours, and then in 4.
+    let need = |more: &[&str]| folder.csv(&[&["run", "min_capacity", "--arg", "tasks=demand"], more].concat());
+    assert!(need(&[]).contains("\n100,14,14,"));
+    assert!(need(&["--arg", "window_end=05:00"]).contains("\n75,14,14,"));
+}
+
+#[test]
 fn init_writes_down_the_flags_that_the_project_cannot_do_without() {
     let folder = Folder::new();
     folder.write("owners.csv", "owner\nli\n");

@@ -56,9 +56,27 @@ fn a_finished_task_replaces_its_running_row_and_lineage_survives() {
 }
 
 #[test]
-fn an_archive_of_format_1_is_read() {
-    let source = format!("tasks={}", in_repository("testdata/archives/format_1"));
-    assert_eq!(Folder::new().csv(&["--source", &source, "-c", TASKS]), MERGED);
+fn an_archive_of_each_format_is_read() {
+    for (version, platform) in [(1, ""), (2, "maxcompute")] {
+        let source = format!("tasks={}", in_repository(&format!("testdata/archives/format_{version}")));
+        assert_eq!(Folder::new().csv(&["--source", &source, "-c", TASKS]), MERGED);
+        let platforms = "SELECT DISTINCT 1 AS one, platform FROM tasks";
+        assert_eq!(Folder::new().csv(&["--source", &source, "-c", platforms]), format!("one,platform\n1,{platform}\n"));
+    }
+}
+
+#[test]
+fn an_archive_of_format_1_can_be_added_to() {
+    let (folder, stored) = (Folder::new(), in_repository("testdata/archives/format_1"));
+    for item in walkdir::WalkDir::new(&stored).into_iter().map(Result::unwrap).filter(|item| item.file_type().is_file())
+    {
+        let name = item.path().strip_prefix(&stored).unwrap().display();
+        folder.write(&format!("archive/{name}"), std::fs::read(item.path()).unwrap());
+    }
+    folder.write("later.csv", format!("{HEADER}d,t,ods,Terminated,2026-03-03 04:00:00,2026-03-03 05:00:00,400,,\n"));
+    assert_eq!(collect(&folder, "later.csv"), "1,1,0,1,4\n");
+    let rows = folder.csv(&["--source", "tasks=archive", "-c", "SELECT task_id, platform FROM tasks ORDER BY 1"]);
+    assert_eq!(rows, "task_id,platform\na/t,\nb/t,\nc/t,\nd/t,maxcompute\n");
 }
 
 #[test]

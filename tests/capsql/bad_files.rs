@@ -305,7 +305,8 @@ fn sizing_warns_of_missing_days_partial_days_and_tasks_without_cpu() {
     for (id, (day, cpu)) in [(2, "36000"), (3, "36000"), (3, ""), (5, "36000"), (6, "360")].into_iter().enumerate() {
         text.push_str(&format!("{id},2026-03-0{day} 01:00:00,2026-03-0{day} 02:00:00,{cpu},ods\n"));
     }
-    let outcome = query("t.csv", text, &[], "SELECT days, skipped_days, daily_core_hours FROM cu_sizing()");
+    let outcome =
+        query("t.csv", text, &[], "SELECT days, skipped_days, daily_core_hours FROM cu_sizing(missing_cores => 0)");
     assert_eq!(rows(outcome.said(&["no task ended on them: 1", "partial: 1", "tasks without CPU"])), ["3,2,10"]);
 }
 

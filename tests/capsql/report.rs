@@ -118,12 +118,17 @@ fn the_default_report_recommends_what_the_work_needs() {
     // core-hours, and does 60 more by 06:00: its 240 need C = 85.
     let opening = "\nReserve 85 CU, for 1,700 EUR a month. That saves 2,300 EUR a month";
     assert!(recommendation.starts_with(opening), "{recommendation}");
-    assert_has(recommendation, &["on 3 of 3 days", "**Warning:** too few days to trust"]);
+    assert_has(recommendation, &["on 2 of 2 days", "**Warning:** too few days to trust"]);
+    // The two small tasks alone have 160 core-hours for 5 hours.
+    assert_has(
+        recommendation,
+        &["That is set by Monday 2 March 2026, when the job", "Without it, the need would be 32 CU."],
+    );
     assert_has(daily, &["| 2026-03-03 | 240 | 80 | 80 |"]);
     assert_has(load, &["| 00:30 | 85 | 200 | 0 | 0 | 0 |", "| 01:00 | 85 | 200 | 60 | 20 | 20 |"]);
     assert_has(stagger, &["Their shared peak (CU): **100**"]);
     // On 81 CU the large task lacks 16 core-hours, which take it 16 minutes.
-    assert_has(curve, &["| 81 | 1,620 | 1 | 2 | 16 |", "| 85 | 1,700 | 3 | 0 | 0 |"]);
+    assert_has(curve, &["| 81 | 1,620 | 0 | 2 | 16 |", "| 85 | 1,700 | 2 | 0 | 0 |"]);
     assert_has(quotas, &["The maximum of default is 250 CU, more than the 200 purchased."]);
     assert_has(jobs, &["| 2 | 480 | 60 | 1,020 |", "| a\\|b |"]);
     assert_has(storage, &["--source storage=LOCATION"]);
@@ -135,16 +140,18 @@ fn the_default_report_recommends_what_the_work_needs() {
 fn the_report_of_the_demo_agrees_with_its_plan() {
     let report = Folder::new().run(&["--demo", "report", "--arg", "current_cu=100"]).succeeded().stdout;
     let [recommendation, _, load, _, curve, ..] = sections(&report);
-    // 50 x 150 + 25 x 0.315 x 30, against 100 x 150.
+    // 62 x 150, against 100 x 150.
+    assert_has(recommendation, &["Reserve 62 CU, for 9,300 CNY a month. That saves 5,700", "when the job ads_"]);
     assert_has(
         recommendation,
-        &["Reserve 50 CU and add 25 elastic CU-hours a day, for 7,736 CNY a month. That saves 7,264"],
+        &["| 2026-03-05 | A backfill | ads_report | ads_order_detail | 6 |", "| Ad-hoc queries |"],
     );
+    assert_has(recommendation, &["the batch must run between 01:00 and 06:00 (21 tasks have deadlines of their own)"]);
     assert_has(recommendation, &["| Rule of thumb | 82 | 0 | 12,300 | 15 of 15 |", "| Reserved, by replay | 62 |"]);
     // 0.7 x 62 CU are under the least purchase.
     assert_has(curve, &["| 43 | – | 0 |", "| 62 | 9,300 | 15 | 0 |"]);
     let capacities = load.lines().filter_map(|line| line.split(" | ").nth(1)?.parse::<f64>().ok());
-    assert_eq!(capacities.map(|cu| cu / 2.0).sum::<f64>(), 50.0 * 24.0 + 25.0, "{load}");
+    assert_eq!(capacities.map(|cu| cu / 2.0).sum::<f64>(), 62.0 * 24.0, "{load}");
     assert!(!report.contains("\n> This needs"), "{report}");
 }
 
@@ -188,15 +195,20 @@ fn a_project_left_on_pay_as_you_go_takes_no_cu_and_bears_its_own_bill() {
 }
 
 #[test]
-fn the_capacity_line_has_the_elastic_periods_or_fails() {
-    let slots = |cu_hours: u32| {
-        let reason = "elastic CU: 50 from 02:30 for 0.5 h, 100 from 23:30 for 1 h";
-        let way = format!("SELECT 100.0 AS reserved_cu, {cu_hours} AS elastic_cu_hours, '{reason}' AS reason");
-        let sql = format!("SELECT slot_seconds, cu FROM _half_hourly_cu(({way})) WHERE cu <> 100 ORDER BY 1");
-        Folder::new().run(&["--format", "csv", "-c", &sql])
-    };
-    assert_eq!(slots(125).succeeded().stdout, "slot_seconds,cu\n0,200\n9000,150\n84600,200\n");
-    slots(150).failed_with(&["do not add up"]);
+fn the_capacity_line_has_the_elastic_periods() {
+    let times = "[TIME '00:30:00', TIME '02:30:00', TIME '03:00:00', TIME '23:30:00']";
+    let way = format!("SELECT 100.0 AS reserved_cu, {times} AS elastic_from, [0.0, 50, 0, 100] AS elastic_cu");
+    let sql = format!("SELECT slot_seconds, cu FROM _half_hourly_cu(({way})) WHERE cu <> 100 ORDER BY 1");
+    assert_eq!(Folder::new().csv(&["-c", &sql]), "slot_seconds,cu\n0,200\n9000,150\n84600,200\n");
+}
+
+#[test]
+fn the_report_takes_a_saved_query_as_its_tasks() {
+    let folder = project_with("");
+    folder.write("queries/mine.sql", "SELECT * FROM tasks WHERE project = 'a|b'");
+    let report = folder.run(&["report", "--arg", "tasks=mine"]).succeeded().stdout;
+    // 80 core-hours and a fifth more, in 5 hours.
+    assert_has(&report, &["the history needs 20.", "No other work has a deadline.", "Finished tasks: **2**"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 
@@ -10,6 +11,21 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_capsql");
 /// A path from the repository's root.
 pub fn in_repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The result for each item, in no set order, worked out on all the machine's cores.
+pub fn in_parallel<Item: Send, Answer: Send>(items: Vec<Item>, work: impl Fn(Item) -> Answer + Sync) -> Vec<Answer> {
+    let (queue, answers) = (Mutex::new(items), Mutex::new(Vec::new()));
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| {
+                for answer in std::iter::from_fn(|| queue.lock().unwrap().pop()).map(&work) {
+                    answers.lock().unwrap().push(answer);
+                }
+            });
+        }
+    });
+    answers.into_inner().unwrap()
 }
 
 pub struct Folder(TempDir);

@@ -1,16 +1,36 @@
 -- Packs all that a replay needs into one value, for the kernels. A NULL total means one pool, of a size to be searched for.
+--
+-- A task has three amounts of work: what a new purchase must serve, what today's must, and what it took as recorded. It has
+-- no part in those that are NULL. Tasks of one pool are late only if over 5% of them are: a day's ad-hoc tasks by their
+-- work, and tasks with a target wait by their number.
+-- tasks: a result of _with_cu_seconds, or of demand
 CREATE FUNCTION _replay_model(
   tasks TABLE (
     task_id VARCHAR,
     start_time TIMESTAMP,
     end_time TIMESTAMP,
-    cpu_seconds DOUBLE,
+    cu_seconds DOUBLE,
+    cpu_seconds DOUBLE DEFAULT NULL,
+    recorded_cu_seconds DOUBLE DEFAULT NULL,
+    memory_cu_seconds DOUBLE DEFAULT NULL,
+    throttling_margin DOUBLE DEFAULT NULL,
+    was_on_payg BOOLEAN DEFAULT NULL,
+    on_payg BOOLEAN DEFAULT NULL,
+    set_aside VARCHAR DEFAULT NULL,
     project VARCHAR DEFAULT NULL,
     job VARCHAR DEFAULT NULL,
+    job_name VARCHAR DEFAULT NULL,
     quota VARCHAR DEFAULT NULL,
     priority_weight DOUBLE DEFAULT NULL,
+    uses_priority BOOLEAN DEFAULT NULL,
     max_cores DOUBLE DEFAULT NULL,
-    due_time TIMESTAMP DEFAULT NULL
+    rigid BOOLEAN DEFAULT NULL,
+    submit_time TIMESTAMP DEFAULT NULL,
+    recorded_end_time TIMESTAMP DEFAULT NULL,
+    promised_time TIMESTAMP DEFAULT NULL,
+    due_time TIMESTAMP DEFAULT NULL,
+    due_rule VARCHAR DEFAULT NULL,
+    plan_day DATE DEFAULT NULL
   ),
   total_cu DOUBLE CHECK ($total_cu IS NULL OR $total_cu <= 1e15),
   quotas TABLE (
@@ -20,7 +40,8 @@ CREATE FUNCTION _replay_model(
     is_default BOOLEAN DEFAULT NULL,
     exclusive BOOLEAN DEFAULT NULL,
     policy VARCHAR DEFAULT NULL,
-    from_time TIME DEFAULT NULL
+    from_time TIME DEFAULT NULL,
+    elastic_weight DOUBLE DEFAULT NULL
   ),
   quota_projects TABLE (project VARCHAR, quota VARCHAR),
   dependencies TABLE (parent_id VARCHAR, child_id VARCHAR),
@@ -29,25 +50,46 @@ CREATE FUNCTION _replay_model(
   growth DOUBLE CHECK ($growth > 0 AND $growth <= 1e6),
   speedup DOUBLE CHECK ($speedup > 0 AND $speedup <= 1e9),
   max_gap INTERVAL CHECK (to_seconds($max_gap) >= 0),
-  max_job_cu DOUBLE CHECK ($max_job_cu IS NULL OR $max_job_cu > 0)
+  max_job_cu DOUBLE CHECK ($max_job_cu IS NULL OR $max_job_cu > 0),
+  priorities BOOLEAN,
+  max_delay INTERVAL DEFAULT '30 minutes' CHECK (to_seconds($max_delay) >= 0)
 ) RETURNS TABLE RETURN (
-  -- Joined, as the engine prints the whole value of a scalar subquery into the name of a metric.
-  WITH packed_tasks AS (
-    SELECT array_agg({
-      task_id: task_id, start_time: start_time, end_time: end_time, cpu_seconds: cpu_seconds, project: project,
-      job: job, quota: quota, priority_weight: priority_weight, max_cores: max_cores, due_time: due_time
-    }) AS task_rows
+  WITH task AS (
+    SELECT *, coalesce(plan_day, _local_date(due_time)) AS _day, greatest(throttling_margin, 1) AS _margin,
+      -- A task that is sized by its wait is ready when it is submitted.
+      CASE WHEN due_rule = 'target_wait' AND submit_time < start_time THEN seconds_between(start_time, submit_time) ELSE 0 END AS _shift_seconds
     FROM finished_tasks(tasks)
-    WHERE count_rows_if(cpu_seconds IS NULL, 'tasks without CPU, counted as no work')
+    WHERE count_rows_if(rigid, 'rigid tasks, replayed as if they could also run on fewer cores')
+  ),
+  -- Joined, as the engine prints the whole value of a scalar subquery into the name of a metric.
+  packed_tasks AS (
+    SELECT array_agg({
+      task_id: task_id, start_time: add_seconds(start_time, _shift_seconds), end_time: add_seconds(end_time, _shift_seconds),
+      given_end_time: end_time, recorded_end_time: coalesce(recorded_end_time, end_time),
+      cpu_seconds: cpu_seconds, memory_cu_seconds: memory_cu_seconds, max_cores: max_cores,
+      planned_cu_seconds: CASE WHEN set_aside IS NULL AND (on_payg IS NOT TRUE) THEN greatest(cu_seconds, 0) * _margin END,
+      current_cu_seconds: CASE WHEN (was_on_payg IS NOT TRUE) AND coalesce(set_aside, 'pay_as_you_go') = 'pay_as_you_go'
+        THEN greatest(CASE WHEN on_payg THEN recorded_cu_seconds ELSE cu_seconds END, 0) * _margin END,
+      recorded_cu_seconds: CASE WHEN was_on_payg IS NOT TRUE THEN greatest(coalesce(recorded_cu_seconds, cu_seconds), 0) END,
+      project: project, job: job, job_name: coalesce(job_name, job), quota: quota,
+      priority_weight: CASE WHEN coalesce($priorities, uses_priority, true) THEN priority_weight END,
+      promised_time: promised_time, due_time: due_time, plan_day: _day,
+      pool: CASE due_rule WHEN 'ad_hoc' THEN CAST(CAST(_day AS INT) AS BIGINT) WHEN 'target_wait' THEN -1 END,
+      pool_weight: CASE WHEN due_rule = 'target_wait' THEN 1.0 END, pool_late_share: 0.05
+    }) AS task_rows
+    FROM task
   ),
   packed_quotas AS (
     SELECT array_agg({
       quota: quota, min_cu: min_cu, max_cu: max_cu, is_default: is_default, exclusive: exclusive, policy: policy,
-      from_time: from_time
+      from_time: from_time, elastic_weight: elastic_weight
     }) AS quota_rows
     FROM quotas
   ),
-  packed_projects AS (SELECT array_agg({project: project, quota: quota}) AS project_rows FROM quota_projects),
+  packed_projects AS (
+    SELECT array_agg({project: project, quota: quota}) AS project_rows
+    FROM _checked_quota_projects(quota_projects, (SELECT * FROM quotas WHERE $total_cu IS NOT NULL), tasks)
+  ),
   packed_edges AS (SELECT array_agg({parent_id: parent_id, child_id: child_id}) AS edge_rows FROM dependencies),
   packed_elastic AS (SELECT array_agg({from_time: from_time, cu: cu}) AS elastic_rows FROM elastic)
   SELECT {
@@ -61,7 +103,8 @@ CREATE FUNCTION _replay_model(
     growth: $growth,
     speedup: $speedup,
     max_gap_seconds: to_seconds($max_gap),
-    max_job_cu: $max_job_cu
+    max_job_cu: $max_job_cu,
+    max_delay_seconds: to_seconds($max_delay)
   } AS model
   FROM packed_quotas, packed_projects, packed_elastic, packed_edges, packed_tasks
 );

@@ -1,21 +1,22 @@
 -- How late the tasks are on each of several totals, by replay.
 --
--- Tasks that are late even on unlimited CU are set aside and counted. utilization is the work over the CU on offer from
--- the first task's start to the last one's replayed end.
+-- unfixable_tasks counts those that are late even on unlimited CU, and so get a later due time. utilization is the work
+-- over the CU on offer from the first task's start to the last one's replayed end.
 -- tags: replay, sizing
--- tasks: as for replay, with due_time; with_deadlines adds it
+-- tasks: a result of demand, or any tasks with due_time
 -- totals: the numbers of CU to try
 -- current_cu: the total that the quotas were drawn up for; they are scaled to each total tried. Without it all
 --   tasks share one pool
 -- quotas: the groups; rows with one from_time are a plan, in force from that time of day
 -- quota_projects: each project's group; else a task's own quota counts, if it is listed
 -- dependencies: which tasks wait for which
--- elastic: from_time and cu, a daily schedule of CU added to the total and to each max_cu
+-- elastic: from_time and cu, a daily schedule of CU added to the total and split among the groups
 -- policy: fifo or fair, for the groups that name none
 -- growth: multiplies each task's work and its ceiling
 -- speedup: multiplies each task's ceiling
 -- max_gap: the longest pause after a parent that is taken for the scheduler's delay, not for a schedule
 -- max_job_cu: the most CU that one task may use
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
 CREATE FUNCTION capacity_curve(
   tasks TABLE,
   totals DOUBLE[] DEFAULT [50, 60],
@@ -28,7 +29,8 @@ CREATE FUNCTION capacity_curve(
   growth DOUBLE DEFAULT 1,
   speedup DOUBLE DEFAULT 1,
   max_gap INTERVAL DEFAULT '1 minute',
-  max_job_cu DOUBLE DEFAULT NULL
+  max_job_cu DOUBLE DEFAULT NULL,
+  priorities BOOLEAN DEFAULT NULL
 ) RETURNS TABLE RETURN (
   SELECT _row['total_cu'] AS total_cu, _row['days'] AS days, _row['days_on_time'] AS days_on_time,
     _row['late_tasks'] AS late_tasks, _row['worst_late_seconds'] AS worst_late_seconds,
@@ -36,7 +38,8 @@ CREATE FUNCTION capacity_curve(
   FROM (
     SELECT unnest(_capacity_curve(model, $totals)) AS _row
     FROM _replay_model(
-      tasks, $current_cu, quotas, quota_projects, dependencies, elastic, $policy, $growth, $speedup, $max_gap, $max_job_cu
+      _with_cu_seconds(tasks), $current_cu, quotas, quota_projects, dependencies, elastic, $policy, $growth, $speedup,
+      $max_gap, $max_job_cu, $priorities
     )
   )
   ORDER BY total_cu

@@ -1,9 +1,10 @@
--- Which tasks waited for which, from lineage and from job_dependencies. The table `dependencies` holds this
--- unless a source feeds it.
+-- Which tasks waited for which, from lineage, job_dependencies and timing. The table `dependencies` holds
+-- this unless a source feeds it.
 --
 -- A task follows the last successful task that wrote each of its input_tables in the day before it started. It also
 -- follows the tasks of each parent job in its own run that had ended by then; where it has no run, the parent job's
--- last task in the day before.
+-- last task in the day before. A task with CPU but no input_tables, whose job is not in job_dependencies, gets its parents
+-- from timed_dependencies.
 -- tags: replay
 -- tasks: needs task_id, start_time and end_time, and input_tables and output_tables, or job
 -- job_dependencies: which jobs wait for which
@@ -16,7 +17,8 @@ CREATE FUNCTION infer_dependencies(
     job VARCHAR DEFAULT NULL,
     run VARCHAR DEFAULT NULL,
     input_tables VARCHAR DEFAULT NULL,
-    output_tables VARCHAR DEFAULT NULL
+    output_tables VARCHAR DEFAULT NULL,
+    cpu_seconds DOUBLE DEFAULT NULL
   ),
   job_dependencies TABLE (parent_job VARCHAR, child_job VARCHAR)
 ) RETURNS TABLE RETURN (
@@ -58,9 +60,21 @@ CREATE FUNCTION infer_dependencies(
     JOIN linked AS child ON child.job = child_job
     JOIN linked AS parent ON parent.job = parent_job AND parent.run = child.run
     WHERE parent.end_time <= child.start_time AND parent.task_id <> child.task_id
+  ),
+  unlinked AS MATERIALIZED (
+    SELECT task_id FROM (SELECT unnest([parent_job, child_job]) AS listed_job FROM job_dependencies)
+    RIGHT ANTI JOIN tasks ON listed_job = job
+    WHERE job IS NOT NULL AND cpu_seconds IS NOT NULL AND input_tables IS NULL
+  ),
+  timed_edges AS MATERIALIZED (
+    SELECT parent_id, child_id FROM timed_dependencies((SELECT tasks.* FROM (SELECT 1 FROM unlinked LIMIT 1) CROSS JOIN tasks))
+    LEFT SEMI JOIN unlinked ON child_id = task_id
   )
-  SELECT parent_id, child_id FROM edges
+  SELECT parent_id, child_id FROM (SELECT * FROM edges UNION ALL SELECT * FROM timed_edges)
   WHERE (
+    SELECT warn_if(count(*) > 0, concat('tasks without lineage that got parents from their timing: ', count(DISTINCT child_id)))
+    FROM timed_edges
+  ) AND (
     SELECT warn_if(
       (SELECT count(*) FROM linked) > 0,
       concat('tasks that got parents from lineage or job_dependencies: ', count(DISTINCT child_id), ' of ', (SELECT count(*) FROM tasks))

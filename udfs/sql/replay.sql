@@ -1,20 +1,21 @@
 -- Replays a history on another number of CU: when each task would have been ready, started and ended.
 --
--- A task must do its work at no more than its ceiling: its max_cores, or else its recorded average cores. It is ready
--- at its recorded start, or when its parents have ended. A group gets its minimum and borrows idle CU up to its
--- maximum. In a group a larger priority_weight is served first. With ample CU a replay reproduces the history.
+-- A task's work is the larger of its CPU and its memory, in CU. It must do that at no more than its ceiling: its
+-- max_cores, or else its recorded average. It is ready at its recorded start, or when its parents have ended. A group gets
+-- its minimum and borrows idle CU up to its maximum. With ample CU a replay reproduces the history.
 -- tags: replay
 -- tasks: needs task_id, start_time, end_time and cpu_seconds
 -- total_cu: the CU to replay on
 -- quotas: the groups; rows with one from_time are a plan, in force from that time of day
 -- quota_projects: each project's group; else a task's own quota counts, if it is listed
 -- dependencies: which tasks wait for which
--- elastic: from_time and cu, a daily schedule of CU added to the total and to each max_cu
+-- elastic: from_time and cu, a daily schedule of CU added to the total and split among the groups
 -- policy: fifo or fair, for the groups that name none
 -- growth: multiplies each task's work and its ceiling
 -- speedup: multiplies each task's ceiling
 -- max_gap: the longest pause after a parent that is taken for the scheduler's delay, not for a schedule
 -- max_job_cu: the most CU that one task may use
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
 CREATE FUNCTION replay(
   tasks TABLE,
   total_cu DOUBLE CHECK ($total_cu >= 0),
@@ -26,7 +27,8 @@ CREATE FUNCTION replay(
   growth DOUBLE DEFAULT 1,
   speedup DOUBLE DEFAULT 1,
   max_gap INTERVAL DEFAULT '1 minute',
-  max_job_cu DOUBLE DEFAULT NULL
+  max_job_cu DOUBLE DEFAULT NULL,
+  priorities BOOLEAN DEFAULT NULL
 ) RETURNS TABLE RETURN (
   SELECT _row['task_id'] AS task_id, _row['project'] AS project, _row['job'] AS job, _row['quota'] AS quota,
     _row['ready_time'] AS ready_time, _row['start_time'] AS start_time, _row['end_time'] AS end_time,
@@ -34,7 +36,8 @@ CREATE FUNCTION replay(
   FROM (
     SELECT unnest(_replay(model)) AS _row
     FROM _replay_model(
-      tasks, $total_cu, quotas, quota_projects, dependencies, elastic, $policy, $growth, $speedup, $max_gap, $max_job_cu
+      _with_cu_seconds(tasks, 0, 0), $total_cu, quotas, quota_projects, dependencies, elastic, $policy, $growth, $speedup,
+      $max_gap, $max_job_cu, $priorities
     )
   )
 );

@@ -8,8 +8,11 @@
 --      ended, or else between the tasks served before and after it, and no later than its job ever starts.
 --   3. The tasks are laid out again at their ceilings, each after its parents.
 -- start_time and end_time are the estimate. It adds recorded_start_time, recorded_end_time, waited_seconds and
--- stretch (recorded duration over estimated). Without current_cu nothing changes, and a flat top gets a warning.
+-- stretch (recorded duration over estimated). If the load shows that the cluster was full at fewer CU than
+-- current_cu, or current_cu is not given, that level is used, with a warning. A current_cu or quotas on which over 5% of
+-- the work can't have run are refused.
 -- tags: replay
+-- skip if column: recorded_end_time
 -- tasks: needs task_id, start_time, end_time and cpu_seconds; all its columns pass through
 -- current_cu: the CU that the history was recorded on
 -- quotas: the groups that it was recorded under
@@ -18,37 +21,32 @@
 -- elastic: the daily schedule of elastic CU that it was recorded under
 -- policy: fifo or fair, for the groups that name none
 -- max_gap: the longest pause after a parent that is taken for the scheduler's delay, not for a schedule
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
 CREATE FUNCTION unthrottle(
   tasks TABLE (task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE),
   current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
   quotas TABLE,
   quota_projects TABLE,
   dependencies TABLE,
-  elastic TABLE (from_time TIME, cu DOUBLE) DEFAULT NULL,
+  elastic TABLE (from_time TIME, cu DOUBLE) DEFAULT current_elastic,
   policy VARCHAR DEFAULT 'fifo',
-  max_gap INTERVAL DEFAULT '1 minute'
+  max_gap INTERVAL DEFAULT '1 minute',
+  priorities BOOLEAN DEFAULT NULL
 ) RETURNS TABLE RETURN (
   WITH corrections AS (
     SELECT _row['task_id'] AS _task_id, _row['start_time'] AS _start_time, _row['end_time'] AS _end_time,
       _row['waited_seconds'] AS _waited_seconds, _row['stretch'] AS _stretch
     FROM (
       SELECT unnest(_unthrottle(model)) AS _row
-      FROM _replay_model(tasks, $current_cu, quotas, quota_projects, dependencies, elastic, $policy, 1, 1, $max_gap, NULL)
+      FROM _replay_model(
+        _with_cu_seconds(tasks, 0, 0), $current_cu, quotas, quota_projects, dependencies, elastic, $policy, 1, 1, $max_gap, NULL,
+        $priorities
+      )
     )
-  ),
-  corrected AS (
-    SELECT * EXCEPT (_task_id, _start_time, _end_time, _waited_seconds, _stretch)
-        REPLACE (coalesce(_start_time, start_time) AS start_time, coalesce(_end_time, end_time) AS end_time),
-      start_time AS recorded_start_time, end_time AS recorded_end_time,
-      coalesce(_waited_seconds, 0) AS waited_seconds, coalesce(_stretch, 1) AS stretch
-    FROM corrections RIGHT JOIN finished_tasks(tasks) ON _task_id = task_id
   )
-  SELECT * FROM corrected
-  WHERE (
-    SELECT warn_if(is_flat, concat(
-      'the load has a flat top near ', CAST(round(top_cores) AS BIGINT), ' cores, so the cluster was probably full ',
-      'and the history throttled. Give current_cu to correct for that'
-    ))
-    FROM _flat_top((SELECT * FROM tasks WHERE $current_cu IS NULL))
-  )
+  SELECT * EXCEPT (_task_id, _start_time, _end_time, _waited_seconds, _stretch)
+      REPLACE (coalesce(_start_time, start_time) AS start_time, coalesce(_end_time, end_time) AS end_time),
+    start_time AS recorded_start_time, end_time AS recorded_end_time,
+    coalesce(_waited_seconds, 0) AS waited_seconds, coalesce(_stretch, 1) AS stretch
+  FROM corrections RIGHT JOIN finished_tasks(tasks) ON _task_id = task_id
 );

@@ -9,11 +9,15 @@
 -- total_cu: the CU purchased
 -- tasks: the history that ranks the projects; NULL checks the plan alone
 -- quota_projects: the group of each project
+-- elastic: from_time and cu, a daily schedule of elastic CU to check too
+-- offers: what each platform sells
 CREATE FUNCTION validate_quotas(
   quotas TABLE (quota VARCHAR, min_cu DOUBLE, max_cu DOUBLE, is_default BOOLEAN DEFAULT NULL, from_time TIME DEFAULT NULL),
   total_cu DOUBLE CHECK ($total_cu > 0),
   tasks TABLE (project VARCHAR, cpu_seconds DOUBLE),
-  quota_projects TABLE (project VARCHAR, quota VARCHAR)
+  quota_projects TABLE (project VARCHAR, quota VARCHAR),
+  elastic TABLE (from_time TIME, cu DOUBLE) DEFAULT current_elastic,
+  offers TABLE
 ) RETURNS TABLE RETURN (
   WITH rule (rule, severity, template) AS (
     VALUES
@@ -27,6 +31,13 @@ CREATE FUNCTION validate_quotas(
       ('incomplete_quota', 'error', 'The row of {quota} has no {names}.'),
       ('several_defaults', 'error', '{actual} groups are marked as the default: {names}. A plan has only one.'),
       ('duplicate_project', 'error', 'Project {project} is assigned to {actual} groups: {names}. It can be in only one.'),
+      ('total_below_least', 'error', 'The purchase is {actual} CU, less than the least that is sold, {expected}.'),
+      ('not_whole_cu', 'error', 'The {names} is {actual} CU. It must be a whole number.'),
+      ('too_many_groups', 'error', 'The plan has {actual} groups. It can have at most {expected}.'),
+      ('default_max_below_total', 'error', 'The maximum of the default group, {quota}, is {actual} CU. It must be the whole purchase, {expected}.'),
+      ('not_on_half_hour', 'error', 'The {names} starts between two half hours. It must start on one.'),
+      ('elastic_not_in_steps', 'error', 'The {actual} elastic CU are not a whole number of steps of {expected}.'),
+      ('elastic_above_limit', 'error', 'The {actual} elastic CU are more than the {expected} that can be added to this purchase.'),
       ('default_takes_rest', 'warning', 'The minimums add up to {actual} of {expected} CU. No default group is listed, so it takes the rest.'),
       ('min_below_5_percent', 'warning', 'The minimum of {quota} is {actual} CU, under 5% of the purchase ({expected}).'),
       ('min_above_20_percent', 'warning', 'The minimum of {quota} is {actual} CU, over 20% of the purchase ({expected}).'),
@@ -37,8 +48,10 @@ CREATE FUNCTION validate_quotas(
       ('max_out_of_rank', 'warning', 'The maximum of {quota} is {actual} CU, while {names} does more work with {expected}. That is sound only if they peak at different times.')
   ),
   -- A value within `dust_cu` of a bound is on it: 0.1 + 0.2 is not above 0.3.
-  purchase AS (
-    SELECT $total_cu AS total_cu, $total_cu * 1e-12 AS dust_cu
+  purchase AS MATERIALIZED (
+    SELECT $total_cu AS total_cu, $total_cu * 1e-12 AS dust_cu, least_cu, most_groups, elastic_step_cu,
+      least($total_cu, most_elastic_cu) AS most_elastic_cu
+    FROM _platforms(offers) WHERE platform = 'maxcompute'
   ),
   quota_group AS MATERIALIZED (SELECT * FROM _quota_plans(quotas)),
   project_quota AS MATERIALIZED (SELECT * FROM _project_quotas(quota_projects)),
@@ -109,6 +122,39 @@ CREATE FUNCTION validate_quotas(
       END AS rule
     FROM plan CROSS JOIN purchase
     WHERE min_sum_cu > total_cu + dust_cu OR (min_sum_cu < total_cu - dust_cu AND is_sum_known)
+
+    UNION ALL BY NAME
+    SELECT 'total_below_least' AS rule, total_cu AS actual, least_cu AS expected FROM purchase WHERE total_cu < least_cu
+
+    UNION ALL BY NAME
+    SELECT 'not_whole_cu' AS rule, * FROM (
+      SELECT quota, from_time, unnest([min_cu, max_cu]) AS actual, unnest(['minimum of ' || quota, 'maximum of ' || quota]) AS names
+      FROM quota_group
+      UNION ALL BY NAME
+      SELECT total_cu AS actual, 'purchase' AS names FROM purchase
+    )
+    WHERE abs(actual - round(actual)) > 1e-9
+
+    UNION ALL BY NAME
+    SELECT 'too_many_groups' AS rule, from_time, cardinality(quotas) AS actual, most_groups AS expected
+    FROM plan CROSS JOIN purchase WHERE cardinality(quotas) > most_groups
+
+    UNION ALL BY NAME
+    SELECT 'default_max_below_total' AS rule, quota, from_time, max_cu AS actual, total_cu AS expected
+    FROM quota_group CROSS JOIN purchase WHERE is_default AND max_cu < total_cu - dust_cu
+
+    UNION ALL BY NAME
+    SELECT 'not_on_half_hour' AS rule, from_time, names
+    FROM (SELECT from_time, 'plan' AS names FROM plan UNION ALL SELECT from_time, 'period of elastic CU' FROM elastic)
+    WHERE to_seconds(from_time) % 1800 <> 0
+
+    UNION ALL BY NAME
+    SELECT 'elastic_not_in_steps' AS rule, from_time, cu AS actual, elastic_step_cu AS expected
+    FROM elastic CROSS JOIN purchase WHERE cu < 0 OR cu % elastic_step_cu <> 0
+
+    UNION ALL BY NAME
+    SELECT 'elastic_above_limit' AS rule, from_time, cu AS actual, most_elastic_cu AS expected
+    FROM elastic CROSS JOIN purchase WHERE cu > most_elastic_cu
 
     UNION ALL BY NAME
     SELECT 'several_defaults' AS rule, from_time, cardinality(default_quotas) AS actual, 1 AS expected,

@@ -1,22 +1,26 @@
--- The finished tasks, each with a due_time: the window's end if it started in a window, else its recorded end plus
--- max_delay. A task that has a due_time of its own keeps it.
+-- The finished tasks, each with the time by which it should end, and the rule that says so.
+--
+-- This is the step of demand that gives deadlines, on its own. It fills due_time, and adds class, promised_time, due_rule,
+-- plan_day, usual_start, late_start_seconds, window_start and window_end.
 -- tags: replay
+-- skip if column: cu_seconds
 -- tasks: needs start_time and end_time; all its columns pass through
--- window_start: when the nightly batch may begin
--- window_end: when it must have ended
--- max_delay: how much later than it did a task outside the window may end
+-- window_start: when the nightly batch may begin; 01:00, unless the batch plainly runs at other hours
+-- window_end: when it must have ended; 06:00, with the same exception
+-- max_delay: how much later than it did a task outside the batch may end
+-- deadlines: your own deadlines, by project, job, owner or task_type
+-- dependencies: which tasks wait for which; a daily job that feeds the batch is part of it
+-- target_wait: how long 95% of the ad-hoc tasks may wait. Where there is no batch, it is by default what they did wait
 CREATE FUNCTION with_deadlines(
-  tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP, due_time TIMESTAMP DEFAULT NULL),
-  window_start TIME DEFAULT '01:00' CHECK ($window_start IS NOT NULL),
-  window_end TIME DEFAULT '06:00' CHECK ($window_end IS NOT NULL),
-  max_delay INTERVAL DEFAULT '30 minutes' CHECK (to_seconds($max_delay) >= 0)
+  tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP),
+  window_start TIME DEFAULT NULL,
+  window_end TIME DEFAULT NULL,
+  max_delay INTERVAL DEFAULT '30 minutes' CHECK (to_seconds($max_delay) >= 0),
+  deadlines TABLE,
+  dependencies TABLE,
+  target_wait INTERVAL DEFAULT NULL
 ) RETURNS TABLE RETURN (
-  SELECT * REPLACE (
-    coalesce(
-      due_time,
-      _window_end(start_time, $window_start, $window_end),
-      add_seconds(end_time, to_seconds($max_delay))
-    ) AS due_time
-  )
-  FROM finished_tasks(tasks)
+  WITH task AS MATERIALIZED (SELECT * FROM _numbered_tasks(tasks))
+  SELECT * EXCEPT (_row_number)
+  FROM _with_promises(task, _promises(task, $window_start, $window_end, $max_delay, deadlines, dependencies, $target_wait))
 );

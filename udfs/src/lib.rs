@@ -33,6 +33,8 @@ pub fn register_all(session: &SessionContext) -> Result<Warnings> {
 #[doc(hidden)]
 pub fn register_with(session: &SessionContext, library: Arc<Library>) -> Result<Warnings> {
     totals::keep_filters_above(session);
+    // The engine's two planners disagree on whether a CASE over a constant NULL can be NULL, and it fails on that.
+    session.state_ref().write().config_mut().options_mut().execution.skip_physical_aggregate_schema_check = true;
     let state = session.state();
     for function in scalar::all(state.config_options()) {
         session.register_udf(function);

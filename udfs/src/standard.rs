@@ -3,7 +3,7 @@
 use crate::table::{Column, parse_columns};
 
 /// Each table's name and columns. Those without a default are required.
-pub const STANDARD_TABLES: [(&str, &str); 9] = [
+pub const STANDARD_TABLES: [(&str, &str); 12] = [
     (
         "tasks",
         "task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE DEFAULT NULL,
@@ -12,16 +12,28 @@ pub const STANDARD_TABLES: [(&str, &str); 9] = [
          status VARCHAR DEFAULT NULL, quota VARCHAR DEFAULT NULL, priority_weight BIGINT DEFAULT NULL,
          slots BIGINT DEFAULT NULL, submit_time TIMESTAMP DEFAULT NULL, due_time TIMESTAMP DEFAULT NULL,
          input_bytes BIGINT DEFAULT NULL, complexity DOUBLE DEFAULT NULL, max_cores DOUBLE DEFAULT NULL,
-         job_name VARCHAR DEFAULT NULL, input_tables VARCHAR DEFAULT NULL, output_tables VARCHAR DEFAULT NULL",
+         job_name VARCHAR DEFAULT NULL, input_tables VARCHAR DEFAULT NULL, output_tables VARCHAR DEFAULT NULL,
+         platform VARCHAR DEFAULT NULL, source VARCHAR DEFAULT NULL, rigid BOOLEAN DEFAULT NULL,
+         instance VARCHAR DEFAULT NULL, scheduled BOOLEAN DEFAULT NULL, external_bytes BIGINT DEFAULT NULL,
+         low_frequency_bytes BIGINT DEFAULT NULL, long_term_bytes BIGINT DEFAULT NULL",
     ),
     ("dependencies", "parent_id VARCHAR, child_id VARCHAR"),
     ("job_dependencies", "parent_job VARCHAR, child_job VARCHAR"),
     (
         "quotas",
         "quota VARCHAR, min_cu DOUBLE, max_cu DOUBLE, is_default BOOLEAN DEFAULT NULL,
-         exclusive BOOLEAN DEFAULT NULL, policy VARCHAR DEFAULT NULL, from_time TIME DEFAULT NULL",
+         exclusive BOOLEAN DEFAULT NULL, policy VARCHAR DEFAULT NULL, from_time TIME DEFAULT NULL,
+         elastic_weight DOUBLE DEFAULT NULL",
     ),
     ("quota_projects", "project VARCHAR, quota VARCHAR"),
+    ("current_elastic", "from_time TIME, cu DOUBLE"),
+    (
+        "deadlines",
+        "project VARCHAR DEFAULT NULL, job VARCHAR DEFAULT NULL ALIASES ('job_name'),
+         owner VARCHAR DEFAULT NULL, task_type VARCHAR DEFAULT NULL,
+         due TIME DEFAULT NULL ALIASES ('due_time', 'deadline'), max_delay INTERVAL DEFAULT NULL,
+         ignore BOOLEAN DEFAULT NULL, note VARCHAR DEFAULT NULL",
+    ),
     ("storage", "day DATE, bytes DOUBLE, project VARCHAR DEFAULT NULL, tier VARCHAR DEFAULT NULL"),
     (
         "costs",
@@ -30,6 +42,13 @@ pub const STANDARD_TABLES: [(&str, &str); 9] = [
          quantity DOUBLE DEFAULT NULL, unit VARCHAR DEFAULT NULL",
     ),
     ("prices", "item VARCHAR, currency VARCHAR, price DOUBLE, unit VARCHAR DEFAULT NULL, as_of DATE DEFAULT NULL"),
+    (
+        "offers",
+        "platform VARCHAR, offer VARCHAR, unit VARCHAR DEFAULT NULL, gb_per_unit DOUBLE DEFAULT NULL,
+         least_units DOUBLE DEFAULT NULL, step_units DOUBLE DEFAULT NULL, most_units DOUBLE DEFAULT NULL,
+         term_months BIGINT DEFAULT NULL, price_items VARCHAR DEFAULT NULL, most_groups BIGINT DEFAULT NULL,
+         uses_priority BOOLEAN DEFAULT NULL, quota_pattern VARCHAR DEFAULT NULL",
+    ),
     ("source_audit", "source VARCHAR DEFAULT NULL, problem VARCHAR, rows BIGINT, example VARCHAR DEFAULT NULL"),
 ];
 

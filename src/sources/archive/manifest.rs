@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, fail, failure};
 use crate::sources::pruning::Bounds;
 
-const FORMAT_VERSION: u64 = 1;
+/// Version 2 adds the columns from `platform` on. The files of version 1 lack them, and read as NULL there.
+const FORMAT_VERSION: u64 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {

@@ -8,6 +8,10 @@ use super::jobs::{Job, LAYERS, skewed};
 pub const DAYS: i64 = 15;
 const DAILY_CORE_HOURS: i64 = 202;
 const DAY_SECONDS: i64 = 86_400;
+/// Thursday 5 March, from 14:00.
+const BACKFILL_SECONDS: i64 = 3 * DAY_SECONDS + 14 * 3600;
+const BACKFILL_DATES: i64 = 6;
+const BACKFILLS_AT_ONCE: i64 = 3;
 
 pub struct Attempt<'a> {
     /// None for an ad-hoc query.
@@ -19,6 +23,8 @@ pub struct Attempt<'a> {
     pub start_seconds: i64,
     pub end_seconds: i64,
     pub core_seconds: f64,
+    /// The date whose data it works on, in days from the first.
+    pub business_day: i64,
     /// Places in the list of attempts.
     pub parents: Vec<usize>,
 }
@@ -30,6 +36,7 @@ pub fn attempts<'a>(jobs: &'a [Job], random: &mut ChaCha8Rng) -> Vec<Attempt<'a>
         run_night(jobs, day, random, &mut attempts);
         run_day(day, random, &mut attempts);
     }
+    run_backfill(jobs, &mut attempts);
     let total = (DAYS * DAILY_CORE_HOURS * 3600) as f64;
     let scale = total / attempts.iter().map(|attempt| attempt.core_seconds).sum::<f64>();
     let mut left = total;
@@ -64,6 +71,7 @@ fn run_night<'a>(jobs: &'a [Job], day: i64, random: &mut ChaCha8Rng, attempts: &
                 start_seconds,
                 end_seconds,
                 core_seconds,
+                business_day: day - 1,
                 parents: parents.clone(),
             });
             // A retry follows the try before it.
@@ -71,6 +79,25 @@ fn run_night<'a>(jobs: &'a [Job], day: i64, random: &mut ChaCha8Rng, attempts: &
             start_seconds = end_seconds + 30;
         }
         successes.push(attempts.len() - 1);
+    }
+}
+
+/// One afternoon, the last layer's largest job is run again for the dates of February's last week.
+fn run_backfill<'a>(jobs: &'a [Job], attempts: &mut Vec<Attempt<'a>>) {
+    let Some(job) = jobs.iter().find(|job| LAYERS[LAYERS.len() - 1].projects.contains(&job.project)) else { return };
+    for date in 0..BACKFILL_DATES {
+        let start_seconds = BACKFILL_SECONDS + date / BACKFILLS_AT_ONCE * (job.seconds as i64 + 20);
+        attempts.push(Attempt {
+            job: Some(job),
+            project: job.project,
+            owner: job.owner.to_owned(),
+            status: "Terminated",
+            start_seconds,
+            end_seconds: start_seconds + job.seconds as i64,
+            core_seconds: job.core_seconds,
+            business_day: date - BACKFILL_DATES - 1,
+            parents: Vec::new(),
+        });
     }
 }
 
@@ -93,6 +120,7 @@ fn run_day(day: i64, random: &mut ChaCha8Rng, attempts: &mut Vec<Attempt>) {
             start_seconds,
             end_seconds: start_seconds + (6.0 * core_seconds.sqrt() * skewed(random, 0.3)).ceil() as i64,
             core_seconds,
+            business_day: day,
             parents: Vec::new(),
         });
     }

@@ -68,6 +68,7 @@ pub fn warehouse() -> Result<Vec<(&'static str, RecordBatch)>> {
             "quota_projects",
             vec![("project", texts(&projects, |pair| Some(pair.0))), ("quota", texts(&projects, |pair| Some(pair.1)))],
         ),
+        ("deadlines", deadlines()),
         ("storage", storage(&stored)),
         ("costs", bill(&stored)),
     ];
@@ -108,9 +109,7 @@ fn task_name(attempt: &Attempt) -> &'static str {
 }
 
 fn tasks_history(attempts: &[Attempt], instances: &[String], jobs: &[Job], random: &mut ChaCha8Rng) -> Columns {
-    // A night's run works on the day before.
-    let business_date =
-        |attempt: &Attempt| stamp((FIRST_DAY - 1) * DAY_US + attempt.start_seconds * SECOND_US, "%Y%m%d");
+    let business_date = |attempt: &Attempt| stamp((FIRST_DAY + attempt.business_day) * DAY_US, "%Y%m%d");
     let inputs = |job: &Job| job.parents.iter().map(|&parent| jobs[parent].table()).collect::<Vec<_>>().join(",");
     let layer_of = |attempt: &Attempt| {
         LAYERS.iter().find(|layer| layer.projects.contains(&attempt.project)).map(|layer| layer.name)
@@ -159,6 +158,19 @@ fn quotas() -> Columns {
         ("min_cu", doubles(&groups, |group| group.1)),
         ("max_cu", doubles(&groups, |group| group.2)),
         ("is_default", Arc::new(groups.iter().map(|group| Some(group.0 == "default")).collect::<BooleanArray>())),
+    ]
+}
+
+/// One report is wanted before the window ends, and some tables can wait.
+fn deadlines() -> Columns {
+    let rows = [
+        ("ads_order_detail", "05:45", "The morning's sales report reads it."),
+        ("ads_*_snapshot", "08:00", "Nobody reads the snapshots before the office opens."),
+    ];
+    vec![
+        ("job", texts(&rows, |row| Some(row.0))),
+        ("due", texts(&rows, |row| Some(row.1))),
+        ("note", texts(&rows, |row| Some(row.2))),
     ]
 }
 

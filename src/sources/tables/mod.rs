@@ -113,7 +113,8 @@ impl Table {
             Content::Fed(exports) => self.feed(exports, scratch).await?,
             Content::Whole(export) => export.distinct_rows(scratch).await?.clone(),
             Content::Inferred => {
-                let edges = scratch.0.create_logical_plan("SELECT * FROM infer_dependencies()").await?;
+                let edges =
+                    scratch.0.create_logical_plan("SELECT * FROM infer_dependencies(tasks, job_dependencies)").await?;
                 let batches = scratch
                     .frame(conform(
                         edges,
@@ -196,8 +197,9 @@ impl Table {
             ("prices", _) => duplicates::one_row_a_price(union(feeds)?, &labels, scratch, &mut findings).await?,
             _ => union(feeds)?,
         };
-        if self.name == "prices" {
-            plan = scratch.over("SELECT * FROM _with_list_prices((SELECT * FROM input))", plan).await?;
+        if ["prices", "offers"].contains(&self.name.as_str()) {
+            plan =
+                scratch.over(&format!("SELECT * FROM _with_list_{}((SELECT * FROM input))", self.name), plan).await?;
         }
         Ok(Cleaned { plan, findings })
     }

@@ -146,6 +146,10 @@ pub async fn apply(
             _ => None,
         });
         match cases.collect::<String>() {
+            // An archive's rows keep the source that they first came from.
+            _ if table == "tasks" && column.name == "source" => {
+                format!("coalesce(source, arrow_cast({}, 'Utf8View')) AS source", literal(label))
+            }
             cases if cases.is_empty() => name,
             cases => format!(
                 "arrow_cast(CASE {cases}ELSE {name} END, {}) AS {name}",

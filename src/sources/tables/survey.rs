@@ -31,6 +31,9 @@ pub async fn survey(
     mut ids: Option<&mut TaskIds>,
     scratch: &Scratch,
 ) -> Result<Vec<Breaches>> {
+    if rules.is_empty() {
+        return Ok(Vec::new());
+    }
     let plan = scratch.over(&query(rules, columns, ids.is_some()), rows).await?;
     let mut batches = scratch.frame(plan).execute_stream().await?;
     let mut breaches: Vec<Breaches> = rules.iter().map(|_| Breaches::default()).collect();

@@ -15,6 +15,7 @@ mod fixed;
 pub mod hashes;
 pub mod planning;
 pub mod replay;
+pub mod runs;
 pub mod sweep;
 
 use std::sync::atomic::{AtomicBool, Ordering};

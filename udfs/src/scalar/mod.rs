@@ -6,6 +6,7 @@ mod binding;
 mod dates;
 mod defined;
 mod dispatch;
+mod job_runs;
 mod json;
 mod notices;
 mod replay;
@@ -47,6 +48,7 @@ fn functions() -> impl Iterator<Item = &'static Function> {
         dates::FUNCTIONS,
         json::FUNCTIONS,
         notices::FUNCTIONS,
+        job_runs::FUNCTIONS,
         replay::FUNCTIONS,
         dispatch::FUNCTIONS,
         dispatch::workers::FUNCTIONS,

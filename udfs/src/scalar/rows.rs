@@ -1,5 +1,6 @@
 //! Tables as single values: the lists of structs that the kernels take and give.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
@@ -27,8 +28,13 @@ impl Rows {
 
     /// The table in a column of the first row.
     pub fn table(&self, name: &str) -> Result<Self> {
-        let list = self.column(name)?.as_list_opt::<i32>().ok_or_else(misuse)?;
-        let rows = if list.is_null(0) { new_empty_array(&list.value_type()) } else { list.value(0) };
+        Self::listed(self.column(name)?, 0)
+    }
+
+    /// The table in one row of a column of lists.
+    pub fn listed(lists: &ArrayRef, row: usize) -> Result<Self> {
+        let list = lists.as_list_opt::<i32>().ok_or_else(misuse)?;
+        let rows = if list.is_null(row) { new_empty_array(&list.value_type()) } else { list.value(row) };
         rows.as_struct_opt().cloned().map(Self).ok_or_else(misuse)
     }
 
@@ -60,6 +66,20 @@ impl Rows {
 
 pub fn at<A: datafusion::arrow::array::ArrayAccessor>(column: A, row: usize) -> Option<A::Item> {
     column.is_valid(row).then(|| column.value(row))
+}
+
+/// Pairs of places among the ids, parent first. An edge to an absent task is left out.
+pub fn edges(dependencies: &Rows, ids: &StringViewArray) -> Result<Vec<(u32, u32)>> {
+    if dependencies.count() == 0 {
+        return Ok(Vec::new());
+    }
+    let rows: HashMap<&str, u32> = ids.iter().zip(0..).filter_map(|(id, row)| Some((id?, row))).collect();
+    let (parents, children) = (dependencies.texts("parent_id")?, dependencies.texts("child_id")?);
+    Ok(parents
+        .iter()
+        .zip(&children)
+        .filter_map(|(parent, child)| Some((*rows.get(parent?)?, *rows.get(child?)?)))
+        .collect())
 }
 
 fn fields(columns: &str, zone: &str) -> Fields {

@@ -82,6 +82,21 @@ pub static FUNCTIONS: &[Function] = &[
         },
     },
     Function {
+        syntax: "_next_time_of_day(timestamp, time)",
+        description: "The first instant after the given one at which the clock shows this time.",
+        takes: Takes(2, 2),
+        returns: |_, zone| ValueType::Timestamp.arrow(zone),
+        purity: Purity::Pure,
+        body: |call| {
+            let (zone, instants, times) = (call.zone()?, call.instants(0)?, call.times(1)?);
+            let zone = Tabled::around(&zone, instants.values());
+            Ok(call.timestamps(instants.iter().zip(&times).map(|(after_us, time_ns)| {
+                let (after_us, time_us) = (after_us?, time_ns? / 1000);
+                (zone.day(after_us)..).take(3).map(|day| zone.at(day, time_us)).find(|&at_us| at_us > after_us)
+            })))
+        },
+    },
+    Function {
         syntax: "_local_date(timestamp)",
         description: "What a cast to DATE gives, several times as fast.",
         takes: Takes(1, 1),

@@ -1,6 +1,6 @@
 //! Matches a call's arguments to a function's parameters, and gives each its declared type.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use datafusion::catalog::empty::EmptyTable;
@@ -38,6 +38,7 @@ pub fn bind(
     function: &str,
     definition: &Definition,
     arguments: &[FunctionArg],
+    default_args: &BTreeMap<String, String>,
     caller: &mut dyn RelationPlannerContext,
     planner: &CallPlanner,
 ) -> Result<(HashMap<String, LogicalPlan>, Substitutions)> {
@@ -45,7 +46,11 @@ pub fn bind(
     let (mut tables, mut values) = (HashMap::new(), Substitutions::new());
     for (parameter, given) in definition.parameters.iter().zip(given) {
         let name = &parameter.name;
-        let Some(argument) = given.or(parameter.default.as_ref()) else {
+        let of_project = default_args.get(name).filter(|_| given.is_none());
+        let of_project = of_project
+            .map(|text| Parser::new(&GenericDialect).with_tokens(vec![parameter.token_for(text)]).parse_expr());
+        let of_project = of_project.transpose()?;
+        let Some(argument) = given.or(of_project.as_ref()).or(parameter.default.as_ref()) else {
             return plan_err!(
                 "{function} needs {name}, a {}: give it as {name} => ..., or --arg {name}=...",
                 parameter.parameter_type
@@ -56,6 +61,8 @@ pub fn bind(
             ParameterType::Table(columns) => {
                 let table = if is_null(argument) {
                     empty_table(name, columns, caller.context_provider().options())?
+                } else if let Some(table) = of_project.as_ref().and_then(text_of) {
+                    planner.default_table(name, table, caller.context_provider())?
                 } else {
                     table_argument(argument, caller)?
                 };

@@ -140,6 +140,15 @@ impl Definition {
     }
 }
 
+impl Parameter {
+    /// An argument from outside SQL, as one token that can't become SQL.
+    pub fn token_for(&self, text: &str) -> Token {
+        let is_text = self.parameter_type == ParameterType::Value(ValueType::Text);
+        let is_null = text.eq_ignore_ascii_case("null") || (text.is_empty() && !is_text);
+        if is_null { Token::make_keyword("NULL") } else { Token::SingleQuotedString(text.to_owned()) }
+    }
+}
+
 /// `name TYPE [DEFAULT value] [CHECK (condition)]`.
 fn parse_parameter(parser: &mut Parser) -> Result<Parameter, ParserError> {
     let name = parse_name(parser)?;

@@ -3,7 +3,18 @@
 use std::collections::BTreeMap;
 
 /// Keys that any file may use, beside its parameters' names.
-const KEYS: [&str; 8] = ["tags", "needs", "feeds", "kind", "timezone", "kept as", "on demand", "records"];
+const KEYS: [&str; 10] = [
+    "tags",
+    "needs",
+    "skip if column",
+    "always takes args",
+    "feeds",
+    "kind",
+    "timezone",
+    "kept as",
+    "on demand",
+    "records",
+];
 
 #[derive(Debug, Clone, Default)]
 pub struct Help {

@@ -20,11 +20,20 @@ pub struct Entry {
     pub sql: Cow<'static, str>,
     /// Parsed on first use, so that a large library costs nothing at start-up, and a broken file breaks only its callers.
     definition: OnceLock<Result<Definition, String>>,
+    /// The user wrote it, so the library's default arguments apply to the calls in it.
+    pub is_own: bool,
 }
 
 impl Entry {
     pub fn new(name: &str, path: Option<String>, sql: impl Into<Cow<'static, str>>) -> Self {
-        Self { name: name.to_lowercase(), path, sql: sql.into(), definition: OnceLock::new() }
+        let sql = sql.into();
+        let is_own = path.is_some() || matches!(sql, Cow::Owned(_));
+        Self { name: name.to_lowercase(), path, sql, definition: OnceLock::new(), is_own }
+    }
+
+    /// This entry as a part of the product, although it was put together while the program ran.
+    pub fn not_own(self) -> Self {
+        Self { is_own: false, ..self }
     }
 
     /// A file that could not even be read.
@@ -64,6 +73,8 @@ impl Entry {
 #[derive(Debug, Default)]
 pub struct Library {
     entries: RwLock<BTreeMap<String, Arc<Entry>>>,
+    /// By parameter, as typed after `--arg KEY=`. They fill what a call that the user wrote leaves out.
+    pub default_args: BTreeMap<String, String>,
 }
 
 impl Library {

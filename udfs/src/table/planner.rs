@@ -1,5 +1,6 @@
 //! Plans each call of a table function, and each table name that the engine did not look up itself.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -9,16 +10,19 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::{SchemaError, TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::error::{DataFusionError, Result};
-use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::logical_expr::planner::{
+    ContextProvider, PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
+};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
     FunctionArg, FunctionArgExpr, ObjectName, TableFactor, TableFunctionArgs, TableSample, TableSampleKind,
     TableSampleModifier,
 };
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::arguments::{bind, table_argument};
 use super::columns::schema_of;
-use super::definition::{Definition, ParameterType};
+use super::definition::{Definition, Parameter, ParameterType};
 use super::expand::{expand, parse_query};
 use super::keys::without_false_keys;
 use super::library::{Entry, Library};
@@ -31,6 +35,8 @@ use crate::values::session_zone;
 const MAX_DEPTH: usize = 32;
 /// Thirty queries that each call the next twice would otherwise plan for ever.
 const MAX_CALLS: usize = 2000;
+/// The engine grows its own stack, but by less than a call within a call takes in a debug build.
+const STACK_BYTES_A_CALL: usize = 1 << 20;
 
 #[derive(Debug, Clone)]
 pub struct CallPlanner {
@@ -40,6 +46,8 @@ pub struct CallPlanner {
     callers: Vec<String>,
     /// Made so far under the outermost call.
     calls: Arc<AtomicUsize>,
+    /// For the calls that it plans: the library's, if the user wrote them.
+    default_args: Arc<BTreeMap<String, String>>,
 }
 
 impl RelationPlanner for CallPlanner {
@@ -51,7 +59,8 @@ impl RelationPlanner for CallPlanner {
         // These two fields mean nothing to the engine here. `as_the_engine_would` marks a relation with them.
         let (plan, alias) = match &relation {
             TableFactor::Table { name, alias, args, with_ordinality: false, .. } => {
-                (self.plan_name(&relation, name, args.as_ref(), context)?, alias.clone())
+                let plan = || self.plan_name(&relation, name, args.as_ref(), context);
+                (stacker::maybe_grow(STACK_BYTES_A_CALL, 8 * STACK_BYTES_A_CALL, plan)?, alias.clone())
             }
             TableFactor::Derived { lateral: false, alias, sample: None, .. } => {
                 (as_the_engine_would(&relation, context)?, alias.clone())
@@ -85,7 +94,24 @@ fn as_the_engine_would(relation: &TableFactor, context: &mut dyn RelationPlanner
 
 impl CallPlanner {
     pub fn new(library: Arc<Library>, catalogs: &Arc<dyn CatalogProviderList>) -> Self {
-        Self { library, catalogs: Arc::downgrade(catalogs), callers: Vec::new(), calls: Arc::default() }
+        let default_args = Arc::new(library.default_args.clone());
+        Self { library, catalogs: Arc::downgrade(catalogs), callers: Vec::new(), calls: Arc::default(), default_args }
+    }
+
+    /// The table or call that a default argument names. Nothing in it takes that default again, which would be a loop.
+    pub(super) fn default_table(
+        &self,
+        parameter: &str,
+        table: &str,
+        caller: &dyn ContextProvider,
+    ) -> Result<LogicalPlan> {
+        let mut default_args = self.library.default_args.clone();
+        default_args.retain(|key, value| key != parameter && value != table);
+        let callers = self.callers[..self.callers.len() - 1].to_vec();
+        let query =
+            [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM"), Token::make_word(table, None)];
+        let planner = Self { callers, default_args: Arc::new(default_args), ..self.clone() };
+        Scope::new(caller, planner).plan(parse_query(query.map(TokenWithSpan::wrap).to_vec())?)
     }
 
     fn plan_name(
@@ -144,19 +170,37 @@ impl CallPlanner {
         if definition.returns.is_some() {
             return plan_err!("{0} is a scalar function. Write SELECT {0}(...)", entry.name);
         }
-        let planner = self.inside(&entry.name)?;
-        let (tables, values) = bind(&entry.name, definition, arguments, context, &planner)?;
-        let mut scope = Scope::new(context.context_provider(), planner);
-        scope.tables = tables;
-        let body = expand(&definition.body, &values).and_then(parse_query).map_err(DataFusionError::from);
-        let plan = body
-            .and_then(|body| scope.plan(body))
-            .map_err(|error| located(with_dollar_hint(error, definition), entry))?;
+        let planner = self.inside(entry)?;
+        // A private function is the product's, and a source's kind is called by the product.
+        let is_for_users = !entry.is_private() && definition.help.field("feeds").is_none();
+        let mut default_args = match definition.help.field("always takes args") {
+            // What the product builds on this function then agrees, without passing each of its parameters on.
+            Some(_) => self.library.default_args.clone(),
+            None if is_for_users => (*self.default_args).clone(),
+            None => BTreeMap::new(),
+        };
+        // `tasks = "mine"` is for the other calls. Within `mine` itself, `tasks` is the standard table.
+        default_args.retain(|key, value| {
+            let is_table = |parameter: &Parameter| matches!(parameter.parameter_type, ParameterType::Table(_));
+            !(definition.parameter(key).is_some_and(is_table) && planner.callers.contains(&value.to_lowercase()))
+        });
+        let (tables, values) = bind(&entry.name, definition, arguments, &default_args, context, &planner)?;
+        let plan = match done_already(definition, &tables) {
+            Some(table) => table.clone(),
+            None => {
+                let mut scope = Scope::new(context.context_provider(), planner);
+                scope.tables = tables;
+                let body = expand(&definition.body, &values).and_then(parse_query).map_err(DataFusionError::from);
+                body.and_then(|body| scope.plan(body))
+                    .map_err(|error| located(with_dollar_hint(error, definition), entry))?
+            }
+        };
         LogicalPlanBuilder::from(plan).alias(TableReference::bare(entry.name.as_str()))?.build()
     }
 
-    /// The planner for the body of `callee`.
-    fn inside(&self, callee: &str) -> Result<Self> {
+    /// The planner for the entry's body.
+    fn inside(&self, entry: &Entry) -> Result<Self> {
+        let callee = entry.name.as_str();
         let callers = [&self.callers[..], &[callee.to_owned()]].concat();
         if let Some(first) = self.callers.iter().position(|caller| caller == callee) {
             return plan_err!(
@@ -174,7 +218,8 @@ impl CallPlanner {
                 callers[0]
             );
         }
-        Ok(Self { callers, calls, ..self.clone() })
+        let default_args = Arc::new(if entry.is_own { self.library.default_args.clone() } else { BTreeMap::new() });
+        Ok(Self { callers, calls, default_args, ..self.clone() })
     }
 
     /// A table of the session. A standard one that the session lacks is empty.
@@ -195,6 +240,14 @@ impl CallPlanner {
         let name = name.clone().resolve(&options.catalog.default_catalog, &options.catalog.default_schema);
         self.catalogs.upgrade()?.catalog(&name.catalog)?.schema(&name.schema)
     }
+}
+
+/// The first table argument, if it has the column that the function's help names after `skip if column:`.
+fn done_already<'a>(definition: &Definition, tables: &'a HashMap<String, LogicalPlan>) -> Option<&'a LogicalPlan> {
+    let column = definition.help.field("skip if column")?;
+    tables
+        .get(&definition.parameters.first()?.name)
+        .filter(|table| table.schema().has_column_with_unqualified_name(column))
 }
 
 /// A parameter that is written without its `$` is looked for as a column.

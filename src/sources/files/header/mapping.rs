@@ -62,6 +62,19 @@ impl Mapping {
                 abridged(&names.join(", "), 400)
             );
         }
+        // Where every cell may be empty, as in deadlines, a header that is passed over changes what each row means.
+        if wanted.warns_of_others
+            && wanted.columns.iter().all(|column| !column.is_required)
+            && let Some(&place) = free.iter().find(|&&place| !names[place].trim().is_empty())
+        {
+            let known = || wanted.columns.iter().map(|column| column.name.as_str());
+            fail!(
+                "its column {} is not one of {}.{} Rename it, or remove it",
+                names[place],
+                known().collect::<Vec<_>>().join(", "),
+                did_you_mean(&names[place], known())
+            );
+        }
         let mut others: Vec<(String, usize)> = Vec::new();
         for &place in free.iter().filter(|_| wanted.others != OtherColumns::Ignored) {
             let name = match names[place].trim() {

@@ -55,7 +55,12 @@ impl Target {
     fn field(&self) -> Field {
         Field::new(
             &self.name,
-            self.value_type.as_ref().map_or(DataType::Null, |value_type| value_type.arrow("UTC")),
+            match &self.value_type {
+                None => DataType::Null,
+                // Parquet can't hold one. Its text is checked here, and converted when it is read.
+                Some(ValueType::Interval) => DataType::Utf8View,
+                Some(value_type) => value_type.arrow("UTC"),
+            },
             true,
         )
     }

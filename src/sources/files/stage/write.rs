@@ -182,7 +182,7 @@ impl Rows<'_> {
                 continue;
             }
             let texts: Vec<Option<&str>> = own.iter().collect();
-            columns.push(from_texts(&texts, value_type, spelling, "UTC", &mut |index, fault| {
+            let values = from_texts(&texts, value_type, spelling, "UTC", &mut |index, fault| {
                 let what = format!(
                     ", column {}: '{}' {fault}",
                     self.names[*place],
@@ -196,7 +196,8 @@ impl Rows<'_> {
                     Fault::OpenDecimalMark => "--decimal point or --decimal comma (decimal in capsql.toml)",
                 };
                 Err(failure!("row {}{what}. Settle it with {setting}", row_numbers[index]).into())
-            })?);
+            })?;
+            columns.push(if *value_type == ValueType::Interval { Arc::new(own) } else { values });
         }
         let batch = RecordBatch::try_new_with_options(
             Arc::clone(schema),

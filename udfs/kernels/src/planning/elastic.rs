@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Deadlines;
-use super::capacity::least_passing;
+use super::capacity::{least_passing, least_steady};
 use crate::Result;
 use crate::calendar::{DAY_US, HOUR_US};
 use crate::replay::Supply;
@@ -42,9 +42,16 @@ impl Purchase {
     }
 }
 
-/// Never dearer than reserving `flat_cu`, which must be on time. A greedy search: the result is on time, but not proven the cheapest.
-pub fn cheapest_elastic(deadlines: &Deadlines, supply: &Supply, flat_cu: u64, rules: ElasticRules) -> Result<Purchase> {
-    let search = Search { deadlines, supply, rules };
+/// Never more expensive than reserving `flat_cu`, which must be on time. The search is greedy: the result is on time,
+/// but not proven the cheapest.
+pub fn cheapest_elastic(
+    deadlines: &Deadlines,
+    supply: &Supply,
+    flat_cu: u64,
+    rules: ElasticRules,
+    late_days_allowed: usize,
+) -> Result<Purchase> {
+    let search = Search { deadlines, supply, rules, late_days_allowed };
     let flat = Purchase { reserved_cu: flat_cu.max(rules.least_reserved_cu), elastic_cu: [0; SLOTS] };
     // Half the peak is the most that can be elastic. Less suits a load that is high by day too.
     let half_steps = flat_cu as f64 / 2.0 / rules.step_cu as f64;
@@ -54,22 +61,26 @@ pub fn cheapest_elastic(deadlines: &Deadlines, supply: &Supply, flat_cu: u64, ru
     peaks.dedup();
     peaks.retain(|&peak| peak > 0 && peak.max(rules.least_reserved_cu) < flat_cu);
     let found = peaks.into_par_iter().map(|peak| search.with_peak(peak, flat_cu)).collect::<Result<Vec<_>>>()?;
-    Ok(found
-        .into_iter()
-        .flatten()
-        .fold(flat, |best, other| if other.price(&rules) < best.price(&rules) { other } else { best }))
+    let by_price = |one: &Purchase, other: &Purchase| one.price(&rules).total_cmp(&other.price(&rules));
+    let Some(best) = found.into_iter().flatten().min_by(by_price) else { return Ok(flat) };
+    let reserving = |reserved_cu: u64| Purchase { reserved_cu, ..best.clone() };
+    let steady =
+        least_steady(best.reserved_cu - 1, best.reserved_cu, |cu| search.passes(&reserving(cu)))?.map(reserving);
+    Ok(steady.filter(|steady| by_price(steady, &flat).is_lt()).unwrap_or(flat))
 }
 
 struct Search<'a> {
     deadlines: &'a Deadlines<'a>,
     supply: &'a Supply,
     rules: ElasticRules,
+    late_days_allowed: usize,
 }
 
 impl Search<'_> {
     fn passes(&self, purchase: &Purchase) -> Result<bool> {
         let elastic = (0..).zip(purchase.elastic_cu).map(|(slot, cu)| (slot * SLOT_US, cu as f64)).collect();
-        self.deadlines.are_met(&Supply { elastic, ..self.supply.scaled_to(purchase.reserved_cu as f64) }, 0)
+        let supply = Supply { elastic, ..self.supply.scaled_to(purchase.reserved_cu as f64) };
+        self.deadlines.are_met(&supply, self.late_days_allowed)
     }
 
     fn with_peak(&self, peak_cu: u64, flat_cu: u64) -> Result<Option<Purchase>> {

@@ -8,6 +8,6 @@ mod tuning;
 
 pub use self::blame::{Blame, who_blocked};
 pub use self::capacity::{LeastCapacity, least_capacity};
-pub use self::deadlines::{Deadlines, Verdict};
+pub use self::deadlines::{Allowance, Deadlines, Late, Promise, Verdict};
 pub use self::elastic::{ElasticRules, SLOT_US, cheapest_elastic};
 pub use self::tuning::{Bounds, tune_quotas};

@@ -69,7 +69,8 @@ fn neighbours(quotas: &[Quota], step_cu: f64, total_cu: f64, bounds: Bounds) -> 
         found.extend((changed != quotas).then_some(changed));
     };
     add(&|all| all.iter_mut().for_each(|quota| quota.max_cu = (quota.max_cu + step_cu).min(total_cu)));
-    for (group, quota) in quotas.iter().enumerate() {
+    // The platform keeps the default group's maximum at the whole purchase.
+    for (group, quota) in quotas.iter().enumerate().skip(1) {
         add(&|all| all[group].max_cu = (quota.max_cu + step_cu).min(total_cu));
         add(&|all| {
             all[group].max_cu = (quota.max_cu - step_cu).max(bounds.least_max_cu.max(quota.min_cu)).min(quota.max_cu)

@@ -13,8 +13,8 @@ use std::sync::atomic::AtomicBool;
 
 pub use self::cluster::Cluster;
 use self::queue::sortable;
-pub use self::supply::{Plan, Policy, Quota, Supply};
-pub use self::unthrottle::{Unthrottled, unthrottle};
+pub use self::supply::{Period, Plan, Policy, Quota, Supply};
+pub use self::unthrottle::{Excess, Unthrottled, excess, full_cluster_cu, least_fitting_cu, unthrottle};
 pub use self::workload::{Assumptions, Recorded, Task, Workload, find_cycle};
 use crate::{Result, stop_if};
 

@@ -16,6 +16,8 @@ pub struct Quota {
     /// Infinite for a default group that is not listed.
     pub max_cu: f64,
     pub is_exclusive: bool,
+    /// Its part in the elastic CU, against the other groups'. Where no group has one, the minimums are the parts.
+    pub elastic_weight: Option<f64>,
     pub policy: Policy,
 }
 
@@ -34,7 +36,13 @@ impl Plan {
     pub fn pooled(groups: usize, policy: Policy) -> Self {
         Self {
             from_time_us: 0,
-            quotas: vec![Quota { min_cu: 0.0, max_cu: f64::INFINITY, is_exclusive: false, policy }],
+            quotas: vec![Quota {
+                min_cu: 0.0,
+                max_cu: f64::INFINITY,
+                is_exclusive: false,
+                elastic_weight: None,
+                policy,
+            }],
             routes: vec![0; groups],
         }
     }
@@ -51,20 +59,38 @@ pub struct Supply {
 }
 
 /// A part of the day in which nothing about the supply changes.
-pub(super) struct Period<'a> {
-    from_time_us: i64,
+pub struct Period<'a> {
+    pub from_time_us: i64,
     pub total_cu: f64,
+    /// A place among the supply's plans.
+    pub plan: usize,
+    /// Each minimum and maximum includes the group's elastic CU.
     pub quotas: Vec<Quota>,
+    pub elastic_cu: Vec<f64>,
     pub routes: &'a [u32],
 }
 
 impl Supply {
-    /// The same split of another total.
-    pub(crate) fn scaled_to(&self, total_cu: f64) -> Self {
+    /// The same split of another total. A whole total is split into whole CU, as a platform would take it, and the
+    /// default group gets what the rounding leaves.
+    pub fn scaled_to(&self, total_cu: f64) -> Self {
         let mut scaled = Self { total_cu, ..self.clone() };
-        for quota in scaled.plans.iter_mut().flat_map(|plan| &mut plan.quotas) {
-            let scale = |cu: f64| if cu.is_finite() && cu > 0.0 { cu * total_cu / self.total_cu } else { cu };
-            (quota.min_cu, quota.max_cu) = (scale(quota.min_cu), scale(quota.max_cu));
+        if total_cu == self.total_cu {
+            return scaled;
+        }
+        let scale = |cu: f64| if cu.is_finite() && cu > 0.0 { cu * total_cu / self.total_cu } else { cu };
+        let whole = |cu: f64| if cu > 0.0 { (cu * (1.0 + DUST)).floor().max(1.0) } else { cu };
+        for Plan { quotas, .. } in &mut scaled.plans {
+            quotas
+                .iter_mut()
+                .for_each(|quota| (quota.min_cu, quota.max_cu) = (scale(quota.min_cu), scale(quota.max_cu)));
+            let others_cu: f64 = quotas[1..].iter().map(|quota| whole(quota.min_cu)).sum();
+            if total_cu.fract() == 0.0 && others_cu <= total_cu {
+                quotas
+                    .iter_mut()
+                    .for_each(|quota| (quota.min_cu, quota.max_cu) = (whole(quota.min_cu), whole(quota.max_cu)));
+                quotas[0].min_cu = quotas[0].min_cu.min(total_cu - others_cu);
+            }
         }
         scaled
     }
@@ -74,34 +100,33 @@ impl Supply {
         Self { zone: Arc::clone(&self.zone), total_cu: f64::INFINITY, plans, elastic: Vec::new() }
     }
 
-    pub(super) fn periods(&self) -> Vec<Period<'_>> {
+    pub fn periods(&self) -> Vec<Period<'_>> {
         let mut times: Vec<i64> =
             self.plans.iter().map(|plan| plan.from_time_us).chain(self.elastic.iter().map(|step| step.0)).collect();
         times.sort_unstable();
         times.dedup();
         let period = |from_time_us: i64| {
             // Before a day's first entry, the last of the day before still holds.
-            let plan = self
-                .plans
-                .iter()
-                .rfind(|plan| plan.from_time_us <= from_time_us)
-                .unwrap_or(&self.plans[self.plans.len() - 1]);
-            let elastic_cu = self
+            let plan =
+                self.plans.iter().rposition(|plan| plan.from_time_us <= from_time_us).unwrap_or(self.plans.len() - 1);
+            let added_cu = self
                 .elastic
                 .iter()
                 .rfind(|step| step.0 <= from_time_us)
                 .or(self.elastic.last())
                 .map_or(0.0, |step| step.1);
-            let mut quotas: Vec<Quota> =
-                plan.quotas.iter().map(|quota| Quota { max_cu: quota.max_cu + elastic_cu, ..*quota }).collect();
+            let mut quotas = self.plans[plan].quotas.clone();
             let unassigned_cu = self.total_cu - quotas.iter().map(|quota| quota.min_cu).sum::<f64>();
             quotas[0].min_cu += if unassigned_cu > self.total_cu * DUST { unassigned_cu } else { 0.0 };
-            Period { from_time_us, total_cu: self.total_cu + elastic_cu, quotas, routes: &plan.routes }
+            let elastic_cu = split_elastic(added_cu, &quotas);
+            for (quota, cu) in quotas.iter_mut().zip(&elastic_cu) {
+                (quota.min_cu, quota.max_cu) = (quota.min_cu + cu, quota.max_cu + cu);
+            }
+            let (total_cu, routes) = (self.total_cu + added_cu, &self.plans[plan].routes);
+            Period { from_time_us, total_cu, plan, quotas, elastic_cu, routes }
         };
         let mut periods: Vec<Period> = times.into_iter().map(period).collect();
-        periods.dedup_by(|next, last| {
-            (next.total_cu, &next.quotas, next.routes) == (last.total_cu, &last.quotas, last.routes)
-        });
+        periods.dedup_by(|next, last| (next.plan, next.total_cu) == (last.plan, last.total_cu));
         periods
     }
 
@@ -139,12 +164,27 @@ impl Supply {
     }
 }
 
+/// Into whole CU that add up: the running sum is rounded down, and the default group, which comes last, gets the rest.
+fn split_elastic(elastic_cu: f64, quotas: &[Quota]) -> Vec<f64> {
+    let has_weights = quotas.iter().any(|quota| quota.elastic_weight.is_some());
+    let weight = |quota: &Quota| if has_weights { quota.elastic_weight.unwrap_or(0.0) } else { quota.min_cu };
+    let all_weights = quotas.iter().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
+    let (mut parts, mut weights, mut given_cu) = (vec![0.0], 0.0, 0.0);
+    for quota in &quotas[1..] {
+        weights += weight(quota);
+        let so_far_cu = (elastic_cu * weights / all_weights * (1.0 + DUST)).floor();
+        parts.push(so_far_cu - std::mem::replace(&mut given_cu, so_far_cu));
+    }
+    parts[0] = elastic_cu - given_cu;
+    parts
+}
+
 /// A share of a number of CU that is rounding error, not capacity.
 pub(super) const DUST: f64 = 1e-10;
 
 impl Period<'_> {
     /// Turns each group's demand into its CU: `min(cap, max(min_cu, level))` at the highest level that fits.
-    pub fn share_out(&self, cu: &mut [f64], bends: &mut Vec<(f64, f64)>) {
+    pub(super) fn share_out(&self, cu: &mut [f64], bends: &mut Vec<(f64, f64)>) {
         let (mut spare_cu, mut wanted_cu) = (self.total_cu, 0.0);
         for (cap, quota) in cu.iter_mut().zip(&self.quotas) {
             *cap = cap.min(quota.max_cu);

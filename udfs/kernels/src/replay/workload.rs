@@ -17,7 +17,6 @@ pub struct Recorded {
     /// A place in each plan's `routes`.
     pub group: u32,
     pub priority_weight: f64,
-    pub due_us: Option<i64>,
     pub job: Option<u32>,
 }
 

@@ -1,6 +1,7 @@
 //! Each kernel against a plain, slow model of it.
 
 mod arrivals;
+mod bounds;
 mod calendar;
 mod contest;
 mod dispatch;
@@ -8,6 +9,7 @@ mod executors;
 mod hashes;
 mod planning;
 mod replay;
+mod runs;
 mod sweep;
 mod warehouse;
 mod workers;

@@ -1,12 +1,17 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use capsql_kernels::calendar::{DailyWindow, HOUR_US, SECOND_US};
-use capsql_kernels::planning::{Deadlines, ElasticRules, SLOT_US, cheapest_elastic, least_capacity};
+use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, SECOND_US};
+use capsql_kernels::planning::{
+    Allowance, Deadlines, ElasticRules, Promise, SLOT_US, cheapest_elastic, least_capacity,
+};
 use capsql_kernels::replay::{Assumptions, Plan, Policy, Recorded, Supply, Workload, replay, unthrottle};
 use chrono::Utc;
 
 use crate::warehouse::{Warehouse, warehouse};
+
+const MAX_DELAY_SECONDS: f64 = 1800.0;
 
 static GO_ON: AtomicBool = AtomicBool::new(false);
 
@@ -20,16 +25,18 @@ impl Warehouse {
     }
 
     /// Due at 06:00, or half an hour after the recorded end.
-    fn with_deadlines(&self) -> Vec<Recorded> {
+    fn promises(&self) -> Vec<Option<Promise>> {
         let window = DailyWindow { start_us: HOUR_US, end_us: 6 * HOUR_US };
         let due_us =
             |task: &Recorded| window.around(&Utc, task.start_us).map_or(task.end_us + HOUR_US / 2, |open| open.end);
-        self.tasks.iter().map(|task| Recorded { due_us: Some(due_us(task)), ..*task }).collect()
+        let promise =
+            |due_us: i64| Some(Promise { promised_us: due_us, due_us, day: due_us / DAY_US, allowance: None });
+        self.tasks.iter().map(due_us).map(promise).collect()
     }
 
     fn need(&self, policy: Policy) -> f64 {
         let (workload, supply) = (self.workload(), pool(1.0, policy));
-        let deadlines = Deadlines::new(&workload, &self.with_deadlines(), &supply, &GO_ON).unwrap();
+        let deadlines = Deadlines::new(&workload, &self.promises(), MAX_DELAY_SECONDS, &supply, &GO_ON).unwrap();
         least_capacity(&deadlines, &supply, 0).unwrap().total_cu.unwrap() as f64
     }
 
@@ -53,7 +60,6 @@ impl Warehouse {
         let workload = self.workload();
         let jobs: Vec<Option<u32>> = workload.tasks.iter().map(|task| self.tasks[task.record as usize].job).collect();
         let estimate = unthrottle(&workload, supply, &jobs, &vec![f64::MAX; jobs.len()], &GO_ON).unwrap();
-        assert!(estimate.unexplained_share < 0.03, "{}", estimate.unexplained_share);
         self.with_times(&workload, &estimate.start, &estimate.end, 1)
     }
 }
@@ -86,23 +92,40 @@ fn a_history_with_room_to_spare_is_left_alone() {
 
 #[test]
 fn the_least_capacity_passes_and_one_cu_fewer_fails() {
-    for (seed, late_days_allowed) in [(0, 0), (1, 1), (2, 3)] {
+    for (seed, late_days_allowed, late_share) in [(0, 0, 0.0), (1, 1, 0.05), (2, 3, 0.3), (3, 0, 0.05)] {
         let made = warehouse(seed, 6, 1);
-        let (workload, records, supply) = (made.workload(), made.with_deadlines(), pool(1.0, Policy::Fifo));
-        let deadlines = Deadlines::new(&workload, &records, &supply, &GO_ON).unwrap();
+        let (workload, mut promises, supply) = (made.workload(), made.promises(), pool(1.0, Policy::Fifo));
+        // Some can't be kept, and a day's ad-hoc tasks must be quick but may fail in part.
+        for (task, promise) in made.tasks.iter().zip(promises.iter_mut().flatten()) {
+            if task.job.is_none() {
+                promise.due_us = task.end_us + 30 * SECOND_US;
+                promise.allowance = Some(Allowance { pool: promise.day, weight: task.cpu_seconds, late_share });
+            } else if task.id_rank % 97 == 0 {
+                promise.due_us = task.end_us - i64::from(task.id_rank % 3 + 1) * 1000 * SECOND_US;
+            }
+        }
+        let deadlines = Deadlines::new(&workload, &promises, MAX_DELAY_SECONDS, &supply, &GO_ON).unwrap();
         let least = least_capacity(&deadlines, &supply, late_days_allowed).unwrap();
         let late_dates = |total_cu: u64| {
             let replayed = replay(&workload, &pool(total_cu as f64, Policy::Fifo), &GO_ON, &mut ()).unwrap();
-            let ends = (0..).zip(&workload.tasks).filter(|(place, _)| !deadlines.unfixable.contains(place));
-            let ends = ends.map(|(place, task)| {
-                (records[task.record as usize].due_us.unwrap(), workload.instant_us(replayed.end[place as usize]))
-            });
-            ends.filter(|(due, end)| *end > due + 1000)
-                .map(|(due, _)| due / (24 * HOUR_US))
-                .collect::<std::collections::BTreeSet<_>>()
-                .len()
+            let mut spare_work_by_day: BTreeMap<i64, f64> = BTreeMap::new();
+            for (task, end) in workload.tasks.iter().zip(&replayed.end) {
+                let (record, promise) = (&made.tasks[task.record as usize], promises[task.record as usize].unwrap());
+                let overrun_us = record.end_us - promise.due_us;
+                let due_us = if overrun_us > 0 { record.end_us + overrun_us.min(HOUR_US / 2) } else { promise.due_us };
+                let (is_late, spare) =
+                    (workload.instant_us(*end) > due_us + 1000, spare_work_by_day.entry(promise.day).or_default());
+                *spare += match promise.allowance {
+                    Some(_) => record.cpu_seconds * (late_share - f64::from(is_late)),
+                    None if is_late => f64::NEG_INFINITY,
+                    None => 0.0,
+                };
+            }
+            spare_work_by_day.values().filter(|spare| **spare < 0.0).count()
         };
         assert!(least.late_days <= late_days_allowed);
+        let above = |percent: u64| (least.total_cu.unwrap() * (100 + percent)).div_ceil(100);
+        assert!((1..=20).all(|percent| late_dates(above(percent)) <= late_days_allowed));
         assert_eq!(late_dates(least.total_cu.unwrap()), least.late_days);
         assert!(late_dates(least.total_cu.unwrap() - 1) > late_days_allowed);
     }
@@ -114,8 +137,8 @@ fn an_elastic_schedule_is_on_time_within_the_rules_and_cheaper() {
     for seed in 0..4 {
         let made = warehouse(seed, 4, 2);
         let (workload, supply, flat_cu) = (made.workload(), pool(1.0, Policy::Fifo), made.need(Policy::Fifo));
-        let deadlines = Deadlines::new(&workload, &made.with_deadlines(), &supply, &GO_ON).unwrap();
-        let found = cheapest_elastic(&deadlines, &supply, flat_cu as u64, rules).unwrap();
+        let deadlines = Deadlines::new(&workload, &made.promises(), MAX_DELAY_SECONDS, &supply, &GO_ON).unwrap();
+        let found = cheapest_elastic(&deadlines, &supply, flat_cu as u64, rules, 0).unwrap();
         assert!(
             found.reserved_cu >= 50 && found.elastic_cu.iter().all(|cu| cu % 50 == 0 && *cu <= found.reserved_cu),
             "{found:?}"

@@ -36,6 +36,21 @@ fn in_force(supply: &Supply, now: f64) -> (&Plan, f64, f64) {
     (plan, elastic, ((now_us / HOUR_US + 1) * 3600) as f64)
 }
 
+/// Each group's part of the elastic CU. They are dealt out one by one, in proportion, and the default group comes last.
+fn elastic_parts(supply: &Supply, plan: &Plan, elastic: f64) -> Vec<f64> {
+    let mut weights: Vec<f64> = plan.quotas.iter().map(|quota| quota.min_cu).collect();
+    weights[0] = supply.total_cu - weights[1..].iter().sum::<f64>();
+    if plan.quotas.iter().any(|quota| quota.elastic_weight.is_some()) {
+        weights = plan.quotas.iter().map(|quota| quota.elastic_weight.unwrap_or(0.0)).collect();
+    }
+    let (mut parts, all) = (vec![0.0; weights.len()], weights.iter().sum::<f64>());
+    for dealt in 1..=elastic as u32 {
+        let reaches = |group: &usize| weights[1..=*group].iter().sum::<f64>() * elastic >= f64::from(dealt) * all;
+        parts[(1..weights.len()).find(reaches).unwrap_or(0)] += 1.0;
+    }
+    parts
+}
+
 /// The contract, word for word: every rate is worked out afresh at every instant of change.
 /// Gives each task's ready time, start and end, in seconds from the first midnight.
 fn model(records: &[Recorded], edges: &[(u32, u32)], given: Assumptions, supply: &Supply) -> Vec<[f64; 3]> {
@@ -71,7 +86,7 @@ fn model(records: &[Recorded], edges: &[(u32, u32)], given: Assumptions, supply:
             }
         }
         let (plan, elastic, next_hour) = in_force(supply, now);
-        let total = supply.total_cu + elastic;
+        let (total, parts) = (supply.total_cu + elastic, elastic_parts(supply, plan, elastic));
         let members = |group: usize| {
             let is_ready =
                 |task: &usize| times[*task][0] <= now + 1e-7 && times[*task][2].is_infinite() && left[*task] > 0.0;
@@ -82,11 +97,11 @@ fn model(records: &[Recorded], edges: &[(u32, u32)], given: Assumptions, supply:
         };
         let groups: Vec<Vec<usize>> = (0..plan.quotas.len()).map(members).collect();
         let unassigned = supply.total_cu - plan.quotas.iter().map(|quota| quota.min_cu).sum::<f64>();
-        let least = |group: usize| plan.quotas[group].min_cu + if group == 0 { unassigned } else { 0.0 };
+        let least = |group: usize| plan.quotas[group].min_cu + parts[group] + if group == 0 { unassigned } else { 0.0 };
         let caps: Vec<f64> = groups
             .iter()
-            .zip(&plan.quotas)
-            .map(|(tasks, quota)| tasks.iter().map(|&task| ceiling(task)).sum::<f64>().min(quota.max_cu + elastic))
+            .zip(plan.quotas.iter().zip(&parts))
+            .map(|(tasks, (quota, part))| tasks.iter().map(|&task| ceiling(task)).sum::<f64>().min(quota.max_cu + part))
             .collect();
         let gets = |group: usize, level: f64| caps[group].min(least(group).max(level));
         let takes = |group: usize, level: f64| {
@@ -150,7 +165,8 @@ impl Observer for Auditor<'_> {
             .zip(&plan.quotas)
             .map(|(used, quota)| if quota.is_exclusive { quota.min_cu.max(*used) } else { *used });
         assert!(kept.sum::<f64>() <= self.supply.total_cu + elastic + 1e-6);
-        assert!(used.iter().zip(&plan.quotas).all(|(used, quota)| *used <= quota.max_cu + elastic + 1e-6));
+        let parts = elastic_parts(self.supply, plan, elastic);
+        assert!((0..used.len()).all(|group| used[group] <= plan.quotas[group].max_cu + parts[group] + 1e-6));
         ControlFlow::Continue(())
     }
 }
@@ -175,11 +191,12 @@ fn records() -> impl Strategy<Value = Vec<Recorded>> {
 }
 
 fn supplies() -> impl Strategy<Value = Supply> {
-    let quota = (0..4u32, 1..14u32, prop::bool::weighted(0.3), any::<bool>()).prop_map(
-        |(least, more, is_exclusive, is_fair)| Quota {
+    let quota = (0..4u32, 1..14u32, prop::bool::weighted(0.3), any::<bool>(), option::weighted(0.1, 1..4u32)).prop_map(
+        |(least, more, is_exclusive, is_fair, weight)| Quota {
             min_cu: least.into(),
             max_cu: (least + more).into(),
             is_exclusive,
+            elastic_weight: weight.map(f64::from),
             policy: if is_fair { Policy::Fair } else { Policy::Fifo },
         },
     );
@@ -219,6 +236,19 @@ proptest! {
             let expected = expected[task.record as usize];
             prop_assert!(actual.iter().zip(expected).all(|(actual, expected)| *actual == expected || (actual - expected).abs() < 1e-3), "task {}: {actual:?} is not {expected:?}", task.record);
             prop_assert!(actual[2].is_infinite() || (auditor.done[place] - task.work).abs() < 1e-3);
+        }
+    }
+
+    #[test]
+    fn scaled_groups_are_whole_fit_the_total_and_keep_their_proportions(supply in supplies(), total_cu in 30..500u32) {
+        let (total_cu, scaled) = (f64::from(total_cu), supply.scaled_to(total_cu.into()));
+        for (plan, before) in scaled.plans.iter().zip(&supply.plans) {
+            prop_assert!(plan.quotas.iter().map(|quota| quota.min_cu).sum::<f64>() <= total_cu);
+            for (quota, before) in plan.quotas.iter().zip(&before.quotas) {
+                for (cu, before_cu) in [(quota.min_cu, before.min_cu), (quota.max_cu, before.max_cu)] {
+                    prop_assert_eq!(cu, (before_cu * total_cu).div_euclid(supply.total_cu));
+                }
+            }
         }
     }
 

@@ -46,7 +46,7 @@ impl Groups {
         }
     }
 
-    pub fn new(quotas: &Rows, projects: &Rows, total_cu: f64, policy: Policy, statement: &Statement) -> Result<Self> {
+    pub fn new(quotas: &Rows, total_cu: f64, policy: Policy, statement: &Statement) -> Result<Self> {
         let mut groups = Self::pooled(policy);
         let (names, from_times) = (quotas.texts("quota")?, quotas.integers("from_time")?);
         let mut rows_by_time: BTreeMap<i64, BTreeMap<&str, usize>> = BTreeMap::new();
@@ -73,7 +73,6 @@ impl Groups {
         for (from_time_us, rows) in rows_by_time {
             groups.add_plan(quotas, from_time_us, &rows, total_cu, policy, statement)?;
         }
-        groups.assign(projects, statement)?;
         Ok(groups)
     }
 
@@ -93,7 +92,7 @@ impl Groups {
     ) -> Result<()> {
         let (least, most, policies) = (quotas.doubles("min_cu")?, quotas.doubles("max_cu")?, quotas.texts("policy")?);
         let (defaults, exclusives) = (quotas.integers("is_default")?, quotas.integers("exclusive")?);
-        let from = clock(from_time_us);
+        let (weights, from) = (quotas.doubles("elastic_weight")?, clock(from_time_us));
         let marked: Vec<&str> =
             rows.iter().filter(|(_, row)| at(&defaults, **row) == Some(1)).map(|(name, _)| *name).collect();
         let default_name = match marked[..] {
@@ -111,7 +110,11 @@ impl Groups {
                 return exec_err!("the quota {name} needs a min_cu and a max_cu of 0 or more");
             };
             let policy = at(&policies, row).map_or(Ok(policy), policy_named)?;
-            let quota = Quota { min_cu, max_cu, is_exclusive: at(&exclusives, row) == Some(1), policy };
+            let elastic_weight = at(&weights, row);
+            if elastic_weight.is_some_and(|weight| !is_cu(&weight)) {
+                return exec_err!("the elastic_weight of the quota {name} must be 0 or more");
+            }
+            let quota = Quota { min_cu, max_cu, is_exclusive: at(&exclusives, row) == Some(1), elastic_weight, policy };
             if name == default_name {
                 plan.quotas[0] = quota;
             } else {
@@ -135,7 +138,10 @@ impl Groups {
         Ok(())
     }
 
-    fn assign(&mut self, projects: &Rows, statement: &Statement) -> Result<()> {
+    pub fn assign(&mut self, projects: &Rows, statement: &Statement) -> Result<()> {
+        if self.by_name.is_empty() {
+            return Ok(());
+        }
         let mut unknown = 0;
         for (project, quota) in projects.texts("project")?.iter().zip(&projects.texts("quota")?) {
             let group =

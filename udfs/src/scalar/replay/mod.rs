@@ -3,15 +3,19 @@
 
 mod groups;
 mod model;
+mod periods;
 mod searches;
+mod throttling;
+
+use std::collections::HashMap;
 
 use capsql_kernels::planning::who_blocked;
-use capsql_kernels::replay::{Recorded, replay, unthrottle};
+use capsql_kernels::replay::replay;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use self::model::Model;
+use self::model::{Model, Scope};
 use super::rows::{doubles, integers, table_type, table_value, texts};
 use super::{Call, Function, Purity, Takes, refused};
 
@@ -39,9 +43,25 @@ pub static FUNCTIONS: &[Function] = &[
     kernel!(
         "_unthrottle(model)",
         1,
-        unthrottled_rows,
+        throttling::unthrottled_rows,
         "task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, waited_seconds DOUBLE, stretch DOUBLE"
     ),
+    kernel!("_backtest(model, elastic)", 2, throttling::backtest, "median_seconds DOUBLE, p95_seconds DOUBLE"),
+    kernel!(
+        "_try_purchases(model, purchases, on_time)",
+        3,
+        searches::try_purchases,
+        "place BIGINT, days BIGINT, days_on_time BIGINT, is_on_time BOOLEAN, p95_wait_seconds DOUBLE, late_task VARCHAR,
+         late_day DATE, late_job VARCHAR"
+    ),
+    Function {
+        syntax: "_quota_periods(quotas_and_elastic)",
+        description: "The kernel of the table function _quotas_by_period.",
+        takes: Takes(1, 1),
+        returns: |_, zone| table_type(periods::COLUMNS, zone),
+        purity: Purity::Effectful,
+        body: |call| table_value(periods::COLUMNS, &call.zone_name, periods::quota_periods(call)?),
+    },
     kernel!(
         "_who_blocked(model, task_id, late_tasks)",
         3,
@@ -53,7 +73,8 @@ pub static FUNCTIONS: &[Function] = &[
         "_min_capacity(model, on_time)",
         2,
         searches::min_capacity,
-        "total_cu BIGINT, days BIGINT, days_on_time BIGINT, unfixable_tasks BIGINT, binding_task VARCHAR"
+        "total_cu BIGINT, days BIGINT, days_on_time BIGINT, unfixable_tasks BIGINT, binding_task VARCHAR,
+         binding_day DATE, binding_job VARCHAR"
     ),
     kernel!(
         "_capacity_curve(model, totals)",
@@ -63,8 +84,8 @@ pub static FUNCTIONS: &[Function] = &[
          utilization DOUBLE, unfixable_tasks BIGINT"
     ),
     kernel!(
-        "_elastic_schedule(model, least_reserved_cu, step_cu, most_elastic_cu, daily_hour_price)",
-        5,
+        "_elastic_schedule(model, least_reserved_cu, step_cu, most_elastic_cu, daily_hour_price, on_time)",
+        6,
         searches::elastic_schedule,
         "from_time TIME, cu BIGINT, hours DOUBLE, reserved_cu BIGINT"
     ),
@@ -77,16 +98,17 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 fn replay_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload()?;
+    let workload = model.workload(Scope::Planned)?;
     let replayed = replay(&workload, &model.supply, model.statement.cancelled(), &mut ()).map_err(refused)?;
     model.check_all_end(&workload, &replayed.end)?;
     let column = |name: &str| model.column(name, &workload, (0..workload.tasks.len() as u32).map(Some));
     let instants = |times: &[f64]| integers(times.iter().map(|&at| workload.instant_us(at)));
+    let ends = model.tasks.integers("given_end_time")?;
     let delays = workload
         .tasks
         .iter()
         .zip(&replayed.end)
-        .map(|(task, &end)| (workload.instant_us(end) - model.records[task.record as usize].end_us) as f64 / 1e6);
+        .map(|(task, &end)| (workload.instant_us(end) - ends.value(task.record as usize)) as f64 / 1e6);
     Ok(vec![
         column("task_id")?,
         column("project")?,
@@ -99,54 +121,23 @@ fn replay_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     ])
 }
 
-/// Past this share of the work, the history was not recorded on the given supply, and a correction would be invention.
-const MOST_UNEXPLAINED: f64 = 0.05;
-
-/// Only the tasks that change.
-fn unthrottled_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let averaged: Vec<Recorded> = model.records.iter().map(|record| Recorded { max_cores: None, ..*record }).collect();
-    let workload = model.workload_of(&averaged)?;
-    let records = || workload.tasks.iter().map(|task| &model.records[task.record as usize]);
-    let jobs: Vec<Option<u32>> = records().map(|record| record.job).collect();
-    let most_cores: Vec<f64> = records().map(|record| record.max_cores.unwrap_or(f64::MAX)).collect();
-    let mut changed = Vec::new();
-    if model.has_total {
-        let estimate =
-            unthrottle(&workload, &model.supply, &jobs, &most_cores, model.statement.cancelled()).map_err(refused)?;
-        for (place, record) in records().enumerate() {
-            let (start_us, end_us) =
-                (workload.instant_us(estimate.start[place]), workload.instant_us(estimate.end[place]));
-            if start_us != record.start_us || estimate.stretch[place] > 1.0 {
-                changed.push((place as u32, start_us, end_us, estimate.waited[place], estimate.stretch[place]));
-            }
-        }
-        if estimate.unexplained_share > MOST_UNEXPLAINED {
-            changed.clear();
-            model.statement.warn(format!(
-                "the history is not corrected for throttling: {:.0}% of its work does not fit in {} CU and these quotas. Check current_cu",
-                estimate.unexplained_share * 100.0,
-                model.supply.total_cu
-            ));
-        }
-    }
-    Ok(vec![
-        model.column("task_id", &workload, changed.iter().map(|task| Some(task.0)))?,
-        integers(changed.iter().map(|task| task.1)),
-        integers(changed.iter().map(|task| task.2)),
-        doubles(changed.iter().map(|task| task.3)),
-        doubles(changed.iter().map(|task| task.4)),
-    ])
+/// The value below which this share lies, between the two nearest.
+fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
+    values.sort_unstable_by(f64::total_cmp);
+    let place = share * values.len().checked_sub(1)? as f64;
+    let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);
+    Some(((below + (above - below) * place.fract()) * 1e3).round() / 1e3)
 }
 
 fn blame_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload()?;
-    let deadlines = model.deadlines(&workload)?;
+    let workload = model.workload(Scope::Planned)?;
+    let deadlines = model.deadlines(&workload, Scope::Planned)?;
     let replayed = deadlines.replay(&model.supply).map_err(refused)?;
     model.check_all_end(&workload, &replayed.end)?;
-    let mut late: Vec<(u32, u32, f64)> = deadlines.late(&replayed).collect();
-    late.sort_by(|one, other| other.2.total_cmp(&one.2));
+    let mut late = deadlines.late(&replayed);
+    late.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
     let tasks: Vec<u32> = match call.texts(1)?.iter().next().flatten() {
-        None => late.iter().map(|late| late.0).take(call.integers(2)?.value(0) as usize).collect(),
+        None => late.iter().map(|late| late.task).take(call.integers(2)?.value(0) as usize).collect(),
         Some(id) => match (0..workload.tasks.len() as u32).find(|&task| model.id(&workload, task) == id) {
             Some(task) => vec![task],
             None => return exec_err!("there is no finished task {id}"),
@@ -156,12 +147,8 @@ fn blame_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         model.statement.warn(format!("no task is late for want of CU on {} CU", model.supply.total_cu));
     }
     let blames = who_blocked(&deadlines, &model.supply, &replayed, &tasks).map_err(refused)?;
-    let lateness = |task: u32| {
-        Some(
-            replayed.end[task as usize]
-                - workload.seconds(model.records[workload.tasks[task as usize].record as usize].due_us?),
-        )
-    };
+    let due_times: HashMap<u32, f64> = deadlines.due_times().collect();
+    let lateness = |task: u32| Some(replayed.end[task as usize] - due_times.get(&task)?);
     let of_blocker = |name: &str| model.column(name, &workload, blames.iter().map(|blame| blame.blocker));
     Ok(vec![
         model.column("task_id", &workload, blames.iter().map(|blame| Some(blame.task)))?,

@@ -1,9 +1,9 @@
 //! Unpacks the value that `_replay_model` builds, and checks it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use capsql_kernels::planning::Deadlines;
+use capsql_kernels::planning::{Allowance, Deadlines, Promise};
 use capsql_kernels::replay::{Assumptions, Recorded, Supply, Workload, find_cycle};
 use datafusion::arrow::array::{ArrayRef, StringViewArray, UInt32Array};
 use datafusion::arrow::compute::{sort_to_indices, take};
@@ -11,19 +11,32 @@ use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::Result;
 
 use super::groups::{Groups, elastic_schedule, policy_named};
-use crate::scalar::rows::{Rows, at};
+use crate::scalar::rows::{Rows, at, edges};
 use crate::scalar::{Call, refused};
 use crate::statement::Statement;
 
 /// How many tasks a message names.
 const NAMED_TASKS: usize = 8;
 
+/// Which work takes CU.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// What a new purchase must serve.
+    Planned,
+    /// What today's purchase must serve: the same, but for the work that a plan moves to or from pay-as-you-go.
+    Current,
+    /// All that did take CU, one-offs too.
+    Recorded,
+}
+
 pub struct Model {
     pub tasks: Rows,
     ids: StringViewArray,
-    pub records: Vec<Recorded>,
+    /// Without their work, which depends on the scope.
+    records: Vec<Recorded>,
     edges: Vec<(u32, u32)>,
     pub assumptions: Assumptions,
+    max_delay_seconds: f64,
     pub groups: Groups,
     /// Where no total is given, all tasks share a pool of one CU, for a search to scale.
     pub supply: Supply,
@@ -37,7 +50,11 @@ impl Model {
         let policy = policy_named(model.texts("policy")?.value(0))?;
         let (total_cu, quotas) = (model.double("total_cu")?, model.table("quotas")?);
         let groups = match total_cu {
-            Some(total_cu) => Groups::new(&quotas, &model.table("quota_projects")?, total_cu, policy, &statement)?,
+            Some(total_cu) => {
+                let mut groups = Groups::new(&quotas, total_cu, policy, &statement)?;
+                groups.assign(&model.table("quota_projects")?, &statement)?;
+                groups
+            }
             None => {
                 statement
                     .warn_of("rows of quotas ignored, as without current_cu all tasks share one pool", quotas.count());
@@ -48,8 +65,13 @@ impl Model {
         let (ids, records) = (tasks.texts("task_id")?, records(&tasks, &groups)?);
         let setting = |name: &str| model.double(name)?.ok_or_else(|| exec_datafusion_err!("{name} must not be NULL"));
         let elastic = elastic_schedule(&model.table("elastic")?)?;
+        let dependencies = model.table("dependencies")?;
+        let edges = edges(&dependencies, &ids)?;
+        statement
+            .warn_of("dependencies ignored because one of their tasks is absent", dependencies.count() - edges.len());
         Ok(Self {
-            edges: edges(&model.table("dependencies")?, &ids, &statement)?,
+            edges,
+            max_delay_seconds: setting("max_delay_seconds")?,
             assumptions: Assumptions {
                 growth: setting("growth")?,
                 speedup: setting("speedup")?,
@@ -71,12 +93,37 @@ impl Model {
         })
     }
 
-    pub fn workload(&self) -> Result<Workload> {
-        self.workload_of(&self.records)
+    /// The model's groups on another total, with the elastic schedule in one row of a column of lists.
+    pub fn supply_of(&self, total_cu: f64, schedules: &ArrayRef, row: usize) -> Result<Supply> {
+        Ok(Supply { elastic: elastic_schedule(&Rows::listed(schedules, row)?)?, ..self.supply.scaled_to(total_cu) })
     }
 
-    pub fn workload_of(&self, records: &[Recorded]) -> Result<Workload> {
-        let workload = Workload::new(records, &self.edges, self.assumptions);
+    /// For each task: its work, or None if it has no part in the scope. It then keeps its duration, as others wait for it.
+    fn work(&self, scope: Scope) -> Result<Vec<Option<f64>>> {
+        let work = self.tasks.doubles(match scope {
+            Scope::Planned => "planned_cu_seconds",
+            Scope::Current => "current_cu_seconds",
+            Scope::Recorded => "recorded_cu_seconds",
+        })?;
+        Ok(work.iter().collect())
+    }
+
+    pub fn records(&self, scope: Scope) -> Result<Vec<Recorded>> {
+        let cpu = self.tasks.doubles("cpu_seconds")?;
+        let with_work = |(row, work): (usize, Option<f64>)| {
+            let (record, cpu_seconds) = (self.records[row], work.unwrap_or(0.0));
+            let cu_a_core = at(&cpu, row).filter(|cpu| *cpu > 0.0).map_or(1.0, |cpu| cpu_seconds / cpu);
+            Recorded { cpu_seconds, max_cores: record.max_cores.map(|cores| cores * cu_a_core), ..record }
+        };
+        Ok(self.work(scope)?.into_iter().enumerate().map(with_work).collect())
+    }
+
+    pub fn workload(&self, scope: Scope) -> Result<Workload> {
+        self.workload_of(&self.records(scope)?, self.assumptions)
+    }
+
+    pub fn workload_of(&self, records: &[Recorded], assumptions: Assumptions) -> Result<Workload> {
+        let workload = Workload::new(records, &self.edges, assumptions);
         if workload.backward_edges > 0 {
             // Time runs one way, so every cycle has such an edge. Only among tasks of one instant is there no telling which.
             let is_forward =
@@ -104,30 +151,49 @@ impl Model {
         Ok(workload)
     }
 
+    fn promises(&self, scope: Scope) -> Result<Vec<Option<Promise>>> {
+        let integers = |name: &str| self.tasks.integers(name);
+        let (promised, dues, days) = (integers("promised_time")?, integers("due_time")?, integers("plan_day")?);
+        let (pools, weights) = (integers("pool")?, self.tasks.doubles("pool_weight")?);
+        let late_shares = self.tasks.doubles("pool_late_share")?;
+        let promise = |(row, work): (usize, Option<f64>)| {
+            let (due_us, work) = (at(&dues, row)?, work?);
+            let allowance = at(&pools, row).map(|pool| Allowance {
+                pool,
+                weight: at(&weights, row).unwrap_or(work),
+                late_share: late_shares.value(row),
+            });
+            Some(Promise { promised_us: at(&promised, row).unwrap_or(due_us), due_us, day: days.value(row), allowance })
+        };
+        Ok(self.work(scope)?.into_iter().enumerate().map(promise).collect())
+    }
+
     /// Says which tasks no capacity can bring in on time, and why.
-    pub fn deadlines<'a>(&'a self, workload: &'a Workload) -> Result<Deadlines<'a>> {
+    pub fn deadlines<'a>(&'a self, workload: &'a Workload, scope: Scope) -> Result<Deadlines<'a>> {
+        let (promises, cancelled) = (self.promises(scope)?, self.statement.cancelled());
         let deadlines =
-            Deadlines::new(workload, &self.records, &self.supply, self.statement.cancelled()).map_err(refused)?;
-        if deadlines.days == 0 {
-            return exec_err!(
-                "no task has a due_time, so none can be late. Pass with_deadlines(tasks), or --arg tasks=with_deadlines"
-            );
-        }
+            Deadlines::new(workload, &promises, self.max_delay_seconds, &self.supply, cancelled).map_err(refused)?;
         self.check_all_end(workload, &deadlines.unlimited.end)?;
+        if scope != Scope::Planned {
+            return Ok(deadlines);
+        }
+        if deadlines.days == 0 {
+            return exec_err!("no task has a due_time, so none can be late. Pass demand(tasks), or --arg tasks=demand");
+        }
+        let names = self.tasks.texts("job_name")?;
+        let mut said = HashSet::new();
         let why = |&task: &u32| {
-            let due = workload
-                .seconds(self.records[workload.tasks[task as usize].record as usize].due_us.unwrap_or_default());
-            let (ready, end) = (deadlines.unlimited.ready[task as usize], deadlines.unlimited.end[task as usize]);
-            let id = self.id(workload, task);
-            match ready >= due {
-                true => format!("{id} (not ready until {:.0} s after it is due)", ready - due),
-                false => format!("{id} (needs {:.0} s at its fastest, and has {:.0} s)", end - ready, due - ready),
-            }
+            let record = workload.tasks[task as usize].record as usize;
+            let name = Some(at(&names, record).unwrap_or(self.ids.value(record))).filter(|name| said.insert(*name))?;
+            let late_seconds = deadlines.unlimited.end[task as usize] - workload.seconds(promises[record]?.promised_us);
+            Some(format!("{name} (by {} min)", (late_seconds / 60.0 - 1e-6).ceil()))
         };
         if !deadlines.unfixable.is_empty() {
-            let (count, named) = (deadlines.unfixable.len(), self.named(deadlines.unfixable.iter().map(why), ", "));
-            self.statement
-                .warn(format!("tasks set aside because they are late even on unlimited CU: {count}, namely {named}"));
+            let (count, named) =
+                (deadlines.unfixable.len(), self.named(deadlines.unfixable.iter().filter_map(why), ", "));
+            self.statement.warn(format!(
+                "tasks that are late even on unlimited CU, and so get a later due time: {count}, of {named}"
+            ));
         }
         Ok(deadlines)
     }
@@ -169,16 +235,15 @@ impl Model {
 fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
     let (ids, projects, own_quotas, jobs) =
         (tasks.texts("task_id")?, tasks.texts("project")?, tasks.texts("quota")?, tasks.texts("job")?);
-    let (starts, ends, dues) =
-        (tasks.integers("start_time")?, tasks.integers("end_time")?, tasks.integers("due_time")?);
-    let (work, max_cores, weights) =
-        (tasks.doubles("cpu_seconds")?, tasks.doubles("max_cores")?, tasks.doubles("priority_weight")?);
+    let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
+    let (max_cores, weights) = (tasks.doubles("max_cores")?, tasks.doubles("priority_weight")?);
     if tasks.count() == 0 {
         return exec_err!(
             "there are no finished tasks to replay. Give some with --source KIND=LOCATION, or try --demo"
         );
     }
-    if !work.iter().flatten().any(|cpu_seconds| cpu_seconds > 0.0) {
+    let has_work = |name: &str| tasks.doubles(name).map(|work| work.iter().flatten().any(|seconds| seconds > 0.0));
+    if !has_work("cpu_seconds")? && !has_work("planned_cu_seconds")? {
         return exec_err!("there is no work to replay: the tasks record no CPU (cpu_seconds)");
     }
     let mut job_numbers: HashMap<(Option<&str>, &str), u32> = HashMap::new();
@@ -187,11 +252,10 @@ fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
             id_rank: 0,
             start_us: starts.value(row),
             end_us: ends.value(row),
-            cpu_seconds: at(&work, row).unwrap_or(0.0),
+            cpu_seconds: 0.0,
             max_cores: at(&max_cores, row).filter(|cores| !cores.is_nan()),
             group: groups.of_task(at(&projects, row), at(&own_quotas, row)),
             priority_weight: at(&weights, row).unwrap_or(1.0),
-            due_us: at(&dues, row),
             job: at(&jobs, row).map(|job| {
                 let next = job_numbers.len() as u32;
                 *job_numbers.entry((at(&projects, row), job)).or_insert(next)
@@ -209,19 +273,4 @@ fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
         }
     }
     Ok(records)
-}
-
-fn edges(dependencies: &Rows, ids: &StringViewArray, statement: &Statement) -> Result<Vec<(u32, u32)>> {
-    if dependencies.count() == 0 {
-        return Ok(Vec::new());
-    }
-    let rows: HashMap<Option<&str>, u32> = ids.iter().zip(0..).collect();
-    let (parents, children) = (dependencies.texts("parent_id")?, dependencies.texts("child_id")?);
-    let edges: Vec<(u32, u32)> = parents
-        .iter()
-        .zip(&children)
-        .filter_map(|(parent, child)| Some((*rows.get(&parent)?, *rows.get(&child)?)))
-        .collect();
-    statement.warn_of("dependencies ignored because one of their tasks is absent", dependencies.count() - edges.len());
-    Ok(edges)
 }

@@ -1,13 +1,15 @@
 //! The kernels that replay many times.
 
-use capsql_kernels::planning::{Bounds, ElasticRules, SLOT_US, cheapest_elastic, least_capacity, tune_quotas};
+use capsql_kernels::planning::{Bounds, ElasticRules, Late, SLOT_US, cheapest_elastic, least_capacity, tune_quotas};
+use capsql_kernels::replay::Workload;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::datatypes::Float64Type;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use super::model::Model;
-use crate::scalar::rows::{doubles, integers, texts};
+use super::model::{Model, Scope};
+use super::quantile;
+use crate::scalar::rows::{Rows, doubles, integers, texts};
 use crate::scalar::{Call, refused};
 use crate::values::ValueType;
 
@@ -16,27 +18,57 @@ const ENOUGH_DAYS: usize = 7;
 const MAX_TOTALS: usize = 10_000;
 
 pub fn min_capacity(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload()?;
-    let deadlines = model.deadlines(&workload)?;
+    let workload = model.workload(Scope::Planned)?;
+    let deadlines = model.deadlines(&workload, Scope::Planned)?;
     let days = deadlines.days;
     if days < ENOUGH_DAYS {
         model.statement.warn(format!(
             "too few days to trust: the result rests on {days}, and a weekly peak needs {ENOUGH_DAYS} to show"
         ));
     }
-    let days_needed = (call.doubles(1)?.value(0) * days as f64 - 1e-9).ceil() as usize;
-    let (mut total_cu, mut late_days, mut binding_task) = (None, 0, None);
-    if deadlines.can_bind() {
-        let least = least_capacity(&deadlines, &model.supply, days - days_needed.clamp(1, days)).map_err(refused)?;
-        binding_task = least.binding_task.map(|task| model.id(&workload, task));
-        let Some(found_cu) = least.total_cu else {
-            let task = binding_task.unwrap_or_default();
-            return exec_err!("no total is enough for the task {task}: the quotas give its group no share of any");
-        };
-        (total_cu, late_days) = (Some(found_cu as i64), least.late_days);
+    let late_days_allowed = deadlines.late_days_allowed(call.doubles(1)?.value(0));
+    let least = least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?;
+    let total_cu = enough_cu(model, &workload, least.total_cu, least.binding)?;
+    let counts = [total_cu as usize, days, days - least.late_days, deadlines.unfixable.len()];
+    Ok([counts.map(|count| integers([count as i64])).to_vec(), named(model, &workload, &[least.binding])?].concat())
+}
+
+fn enough_cu(model: &Model, workload: &Workload, total_cu: Option<u64>, binding: Option<Late>) -> Result<u64> {
+    let Some(total_cu) = total_cu else {
+        let task = binding.map_or("", |late| model.id(workload, late.task));
+        return exec_err!("no total is enough for the task {task}: the quotas give its group no share of any");
+    };
+    Ok(total_cu)
+}
+
+/// The id, the day and the job's name.
+fn named(model: &Model, workload: &Workload, late: &[Option<Late>]) -> Result<Vec<ArrayRef>> {
+    let column = |name: &str| model.column(name, workload, late.iter().map(|late| Some(late.as_ref()?.task)));
+    Ok(vec![column("task_id")?, integers(late.iter().map(|late| Some(late.as_ref()?.day))), column("job_name")?])
+}
+
+/// A purchase that `is_current` serves what the subscription serves today, whatever the plan moves.
+pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
+    let purchases = Rows::listed(&call.raw(1)?, 0)?;
+    let (reserved, are_current) = (purchases.doubles("reserved_cu")?, purchases.integers("is_current")?);
+    let scopes = [Scope::Planned, Scope::Current];
+    let [planned, current] = [model.workload(scopes[0])?, model.workload(scopes[1])?];
+    let deadlines = [model.deadlines(&planned, scopes[0])?, model.deadlines(&current, scopes[1])?];
+    let on_time = call.doubles(2)?.value(0);
+    let mut trials = Vec::new();
+    for row in 0..purchases.count() {
+        let deadlines = &deadlines[are_current.value(row) as usize];
+        let supply = model.supply_of(reserved.value(row), purchases.column("elastic")?, row)?;
+        let replayed = deadlines.replay(&supply).map_err(refused)?;
+        let verdict = deadlines.verdict(&replayed);
+        let is_on_time = verdict.late_days <= deadlines.late_days_allowed(on_time);
+        let counts = [deadlines.days, deadlines.days - verdict.late_days, is_on_time.into()];
+        trials.push((counts, quantile(&mut deadlines.pooled_waits(&replayed), 0.95), verdict.worst));
     }
-    let counts = [days, days - late_days, deadlines.unfixable.len()].map(|count| integers([count as i64]));
-    Ok([&[integers([total_cu])], &counts[..], &[texts([binding_task])]].concat())
+    let counts = [0, 1, 2].map(|column| integers(trials.iter().map(|trial| trial.0[column] as i64)));
+    let worst: Vec<Option<Late>> = trials.iter().map(|trial| trial.2).collect();
+    let waits = doubles(trials.iter().map(|trial| trial.1));
+    Ok([&[purchases.column("place")?.clone()][..], &counts[..], &[waits], &named(model, &planned, &worst)?].concat())
 }
 
 pub fn capacity_curve(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
@@ -51,8 +83,8 @@ pub fn capacity_curve(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     if totals.len() < listed.len() || !(1..=MAX_TOTALS).contains(&totals.len()) {
         return exec_err!("totals must list from 1 to {MAX_TOTALS} numbers above 0, as in [50, 60]");
     }
-    let workload = model.workload()?;
-    let deadlines = model.deadlines(&workload)?;
+    let workload = model.workload(Scope::Planned)?;
+    let deadlines = model.deadlines(&workload, Scope::Planned)?;
     let points = deadlines.curve(&model.supply, &totals).map_err(refused)?;
     let for_each = |count: usize| integers(totals.iter().map(|_| count as i64));
     Ok(vec![
@@ -74,13 +106,12 @@ pub fn elastic_schedule(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         most_elastic_cu: whole(3)?,
         daily_hour_price: call.doubles(4)?.value(0),
     };
-    let workload = model.workload()?;
-    let deadlines = model.deadlines(&workload)?;
-    let least = least_capacity(&deadlines, &model.supply, 0).map_err(refused)?;
-    let Some(flat_cu) = least.total_cu.filter(|_| deadlines.can_bind()) else {
-        return exec_err!("no capacity can meet these deadlines. Widen the window, or look at min_capacity");
-    };
-    let purchase = cheapest_elastic(&deadlines, &model.supply, flat_cu, rules).map_err(refused)?;
+    let workload = model.workload(Scope::Planned)?;
+    let deadlines = model.deadlines(&workload, Scope::Planned)?;
+    let late_days_allowed = deadlines.late_days_allowed(call.doubles(5)?.value(0));
+    let least = least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?;
+    let flat_cu = enough_cu(model, &workload, least.total_cu, least.binding)?;
+    let purchase = cheapest_elastic(&deadlines, &model.supply, flat_cu, rules, late_days_allowed).map_err(refused)?;
     let periods: Vec<&[u64]> = purchase.elastic_cu.chunk_by(u64::eq).collect();
     let starts_ns = periods
         .iter()
@@ -96,8 +127,9 @@ pub fn elastic_schedule(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 pub fn tuned_quotas(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let cu = |position: usize| call.doubles(position).map(|values| values.value(0));
     let bounds = Bounds { least_min_cu: cu(1)?, most_min_cu: cu(2)?, least_max_cu: cu(3)? };
-    let workload = model.workload()?;
-    let (quotas, before, after) = tune_quotas(&model.deadlines(&workload)?, &model.supply, bounds).map_err(refused)?;
+    let workload = model.workload(Scope::Planned)?;
+    let (quotas, before, after) =
+        tune_quotas(&model.deadlines(&workload, Scope::Planned)?, &model.supply, bounds).map_err(refused)?;
     // The default group is both group 0 and a listed one.
     let listed = || {
         model

@@ -5,12 +5,14 @@
 //! its recorded work. The fit also shows when each group was saturated, and only there is a start
 //! taken for the end of a wait.
 
+mod bounds;
 mod saturation;
 mod waits;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 
+pub use self::bounds::{Excess, excess, full_cluster_cu, least_fitting_cu};
 use self::saturation::{Moment, moment_at, note_moment};
 use super::{Cluster, Policy, Supply, Workload};
 use crate::{Result, stop_if};
@@ -35,8 +37,6 @@ pub struct Unthrottled {
     pub waited: Vec<f64>,
     /// Its recorded duration over its duration on ample CU.
     pub stretch: Vec<f64>,
-    /// The share of the work that the supply could not have done when the history says it was done.
-    pub unexplained_share: f64,
 }
 
 /// `jobs`, `most_cores` and the result are in the workload's order. Its ceilings are the recorded averages.
@@ -76,16 +76,13 @@ pub fn unthrottle(
         }
     }
     let mut moments = vec![Vec::new(); supply.plans[0].routes.len()];
-    let done = history.pinned(&ceilings, Some(&mut moments))?;
-    let undone: f64 = workload.tasks.iter().zip(&done).map(|(task, done)| (task.work - done).max(0.0)).sum();
-    let unexplained_share = undone / workload.tasks.iter().map(|task| task.work).sum::<f64>();
-
+    history.pinned(&ceilings, Some(&mut moments))?;
     history.fill_unseen_ceilings(&mut ceilings, &limits, &moments);
     // With those, the lulls that a too-low ceiling showed are gone.
     moments.iter_mut().for_each(Vec::clear);
     history.pinned(&ceilings, Some(&mut moments))?;
     let ready = history.ready_times(&moments);
-    Ok(history.on_ample_cu(&ceilings, &ready, unexplained_share))
+    Ok(history.on_ample_cu(&ceilings, &ready))
 }
 
 struct History<'a> {
@@ -173,17 +170,11 @@ impl History<'_> {
         done
     }
 
-    fn on_ample_cu(&self, ceilings: &[f64], ready: &[f64], unexplained_share: f64) -> Unthrottled {
+    fn on_ample_cu(&self, ceilings: &[f64], ready: &[f64]) -> Unthrottled {
         let tasks = &self.workload.tasks;
         let recorded_inputs = self.inputs_done(|parent| tasks[parent].recorded_end);
         let mut inputs_done = vec![f64::NEG_INFINITY; tasks.len()];
-        let mut result = Unthrottled {
-            start: Vec::new(),
-            end: Vec::new(),
-            waited: Vec::new(),
-            stretch: Vec::new(),
-            unexplained_share,
-        };
+        let mut result = Unthrottled { start: Vec::new(), end: Vec::new(), waited: Vec::new(), stretch: Vec::new() };
         for (place, task) in tasks.iter().enumerate() {
             let lag = ready[place] - recorded_inputs[place];
             let start = if lag <= self.workload.max_gap_seconds + 1e-6 {

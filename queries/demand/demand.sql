@@ -1,0 +1,82 @@
+-- The history as every planning function sees it: the work to serve, and by when.
+--
+-- It takes out what is billed pay-as-you-go, counts memory, fills in missing CPU, undoes throttling, gives each task a
+-- deadline, and sets aside what should not set a subscription. Beside the columns of tasks it has cu_seconds, the work to
+-- serve; class; promised_time and due_rule, which say when the task should end and why; due_time, which a purchase must
+-- meet; and set_aside, which says why a task doesn't count. A function that is given this table does none of it again.
+-- tags: replay, sizing
+-- skip if column: cu_seconds
+-- always takes args: yes
+-- tasks: the history; all its columns pass through
+-- current_cu: the CU reserved while the history was recorded, which the quotas were drawn up for
+-- window_start: when the nightly batch may begin; 01:00, unless the batch plainly runs at other hours
+-- window_end: when it must have ended; 06:00, with the same exception
+-- max_delay: how much later than it did a task outside the batch may end
+-- payg_projects: projects that run pay-as-you-go today, beside those on the pay-as-you-go quota
+-- move_to_payg: projects that run on the subscription today, to try on pay-as-you-go
+-- move_from_payg: projects that run pay-as-you-go today, to try on the subscription
+-- one_offs: set_aside or count: whether a backfill or a rare day's large one-off work is left out of the sizing
+-- target_wait: how long 95% of the ad-hoc tasks may wait. Where there is no batch, it is by default what they did wait
+-- policy: fifo or fair, for the groups that name none
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
+-- missing_cores: the cores to assume for a task without CPU, if its job has no other to go by
+-- missing_gb_per_core: the GB for each core to assume for a task without memory, if its job has no other to go by
+-- platform: the platform to plan for. It picks that platform's tasks, or takes all of them if none is its own
+-- deadlines: your own deadlines, by project, job, owner or task_type
+-- quotas: the groups that the history was recorded under
+-- quota_projects: each project's group
+-- dependencies: which tasks wait for which
+-- current_elastic: the daily schedule of elastic CU that is owned today
+-- offers: what each platform sells
+CREATE FUNCTION demand(
+  tasks TABLE (task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE),
+  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
+  window_start TIME DEFAULT NULL,
+  window_end TIME DEFAULT NULL,
+  max_delay INTERVAL DEFAULT '30 minutes' CHECK (to_seconds($max_delay) >= 0),
+  payg_projects VARCHAR[] DEFAULT [],
+  move_to_payg VARCHAR[] DEFAULT [],
+  move_from_payg VARCHAR[] DEFAULT [],
+  one_offs VARCHAR DEFAULT 'set_aside' CHECK (lower($one_offs) IN ('set_aside', 'count')),
+  target_wait INTERVAL DEFAULT NULL,
+  policy VARCHAR DEFAULT 'fifo',
+  priorities BOOLEAN DEFAULT NULL,
+  missing_cores DOUBLE DEFAULT NULL,
+  missing_gb_per_core DOUBLE DEFAULT NULL,
+  platform VARCHAR DEFAULT NULL,
+  deadlines TABLE,
+  quotas TABLE,
+  quota_projects TABLE,
+  dependencies TABLE,
+  current_elastic TABLE,
+  offers TABLE
+) RETURNS TABLE RETURN (
+  WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
+  sized_task AS MATERIALIZED (
+    SELECT * REPLACE (coalesce($priorities, uses_priority) AS uses_priority)
+    FROM _with_cu_seconds(
+      _on_platform(tasks, $platform), $missing_cores, $missing_gb_per_core, offers, $payg_projects, $move_to_payg, $move_from_payg
+    )
+  ),
+  task AS MATERIALIZED (
+    SELECT * FROM _numbered_tasks(
+      unthrottle(sized_task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, edge, current_elastic, $policy)
+    )
+  ),
+  promise AS MATERIALIZED (SELECT * FROM _promises(task, $window_start, $window_end, $max_delay, deadlines, edge, $target_wait)),
+  -- The correction for throttling errs either way, and too few CU cost more than too many.
+  margin AS (
+    SELECT 1 + 0.025 * least(10 * coalesce(
+      sum(recorded_cu_seconds) FILTER (WHERE waited_seconds > 60 OR stretch > 1.1) / nullif(sum(recorded_cu_seconds), 0), 0
+    ), 1) AS _margin
+    FROM task
+  )
+  SELECT * EXCEPT (_margin, _one_off_row, _one_off_reason, _row_number), _margin AS throttling_margin,
+    CASE
+      WHEN lower($one_offs) = 'set_aside' AND _one_off_reason IS NOT NULL THEN _one_off_reason
+      WHEN on_payg THEN 'pay_as_you_go'
+    END AS set_aside
+  FROM margin CROSS JOIN (
+    SELECT * FROM _one_offs(task, promise) RIGHT JOIN _with_promises(task, promise) ON _one_off_row = _row_number
+  )
+);

@@ -1,0 +1,38 @@
+-- Keeping today's purchase. Its evidence is the backtest: how far from their recorded ends a replay on it puts the tasks.
+CREATE FUNCTION _way_current(
+  demand TABLE (
+    recorded_cu_seconds DOUBLE DEFAULT NULL,
+    waited_seconds DOUBLE DEFAULT NULL,
+    stretch DOUBLE DEFAULT NULL,
+    was_on_payg BOOLEAN DEFAULT NULL
+  ),
+  model TABLE,
+  current_cu DOUBLE,
+  current_elastic TABLE
+) RETURNS TABLE RETURN (
+  WITH history AS (
+    SELECT coalesce(bool_and(was_on_payg), false) AS is_all_payg,
+      coalesce(sum(recorded_cu_seconds) FILTER (WHERE waited_seconds > 60 OR stretch > 1.1) / nullif(sum(recorded_cu_seconds), 0), 0) AS share
+    FROM demand
+  ),
+  backtest AS (
+    SELECT *, unnest(_backtest(model, elastic)) AS errors
+    FROM _elastic_periods((SELECT * FROM current_elastic WHERE $current_cu IS NOT NULL)), history, model
+  )
+  SELECT 'current' AS method, coalesce($current_cu, CASE WHEN is_all_payg THEN 0 END) AS reserved_cu,
+    elastic, elastic_from, elastic_cu, elastic_cu_hours, 'current' AS payg_part, share AS throttled_share,
+    errors['median_seconds'] AS backtest_median_seconds, errors['p95_seconds'] AS backtest_p95_seconds,
+    CASE
+      WHEN is_all_payg THEN 'every task runs pay-as-you-go'
+      WHEN $current_cu IS NULL THEN 'give current_cu to see the cost today, the savings and the backtest'
+      ELSE concat_ws('; ',
+        concat(
+          'backtest: a replay puts half the tasks within ', round_up(errors['median_seconds']),
+          ' s of their recorded end, and 95% within ', round_up(errors['p95_seconds']), ' s'
+        ),
+        CASE WHEN share >= 0.01 THEN concat(CAST(round(100 * share) AS BIGINT), '% of the work was throttled') END,
+        elastic_words
+      )
+    END AS reason
+  FROM backtest
+);

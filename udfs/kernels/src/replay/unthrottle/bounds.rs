@@ -1,0 +1,162 @@
+//! What a history proves about the CU that it ran on, whatever the scheduler did.
+//!
+//! Each task did its work between its recorded start and end. Serving first the task that ends first does the most
+//! work that any schedule can, so what it leaves undone can't have run on that supply.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+
+use super::BLUR_SECONDS;
+use crate::replay::queue::sortable;
+use crate::replay::{Period, Supply, Task, Workload};
+
+/// Rounded times make this share of the work look impossible on the CU that it did run on.
+const ROUNDING_SHARE: f64 = 5e-4;
+/// A load is at its top within this share of it.
+const TOP_WIDTH: f64 = 0.04;
+/// A cluster counts as full if this share of the work ran at the top. In few days, the heaviest one alone has more.
+const FULL_SHARE: f64 = 0.3;
+/// A few jobs that always take the same cores also give a flat top. Only a limit stops this many mixes at one level.
+const LEAST_MIXES: usize = 20;
+
+/// The work that can't have been done.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Excess {
+    pub share: f64,
+    /// The task with the most of it, as a place in the workload.
+    pub task: Option<u32>,
+    /// The group whose maximum is too low, if the total is not the cause.
+    pub group: Option<u32>,
+}
+
+/// The share of the work that does not fit in the total, or else in its group's maximum.
+pub fn excess(workload: &Workload, supply: &Supply) -> Excess {
+    let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
+    let undone = |group: Option<u32>| {
+        let offered = Offered::new(workload, supply, |period| match group {
+            Some(group) => period.total_cu.min(period.quotas[period.routes[group as usize] as usize].max_cu),
+            None => period.total_cu,
+        });
+        let is_member = |task: &Task| group.is_none_or(|group| task.group == group);
+        let (undone, task) = work_left_undone(workload, is_member, |at| offered.until(at));
+        Excess { share: undone / work.max(f64::MIN_POSITIVE), task, group }
+    };
+    let groups: HashSet<u32> = workload.tasks.iter().map(|task| task.group).collect();
+    let is_pooled = supply.plans.iter().flat_map(|plan| &plan.quotas).all(|quota| quota.max_cu >= supply.total_cu);
+    let by_group: Vec<Excess> = groups.into_iter().filter(|_| !is_pooled).map(|group| undone(Some(group))).collect();
+    let (of_total, groups_share) = (undone(None), by_group.iter().map(|excess| excess.share).sum());
+    match by_group.into_iter().max_by(|one, other| one.share.total_cmp(&other.share)) {
+        Some(worst) if groups_share > of_total.share => Excess { share: groups_share, ..worst },
+        _ => of_total,
+    }
+}
+
+/// The least constant number of CU on which the history can have run.
+pub fn least_fitting_cu(workload: &Workload) -> f64 {
+    let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
+    let span_seconds = workload.tasks.iter().map(|task| task.recorded_end + BLUR_SECONDS).fold(1.0, f64::max);
+    let fits = |cu: f64| work_left_undone(workload, |_| true, |at| cu * at).0 <= ROUNDING_SHARE * work;
+    let (mut too_few, mut enough) = (work / span_seconds / 2.0, 2.0 * work / span_seconds);
+    while !fits(enough) {
+        (too_few, enough) = (enough, 2.0 * enough);
+    }
+    while enough - too_few > 1e-3 * enough {
+        let middle = too_few.midpoint(enough);
+        if fits(middle) { enough = middle } else { too_few = middle }
+    }
+    enough
+}
+
+/// The CU of a cluster that was plainly full: much of the work ran at one level, which many mixes of tasks reached
+/// and none passed.
+pub fn full_cluster_cu(workload: &Workload) -> Option<f64> {
+    let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
+    let top_cu = least_fitting_cu(workload);
+    let (undone, _) = work_left_undone(workload, |_| true, |at| top_cu * (1.0 - TOP_WIDTH) * at);
+    let days = (workload.tasks.iter().map(|task| task.recorded_end).fold(1.0, f64::max) / 86_400.0).ceil();
+    let full_share = FULL_SHARE.max(days.sqrt().recip());
+    (work > 0.0 && undone >= full_share * TOP_WIDTH * work && mixes_near(workload, top_cu) >= LEAST_MIXES)
+        .then_some(top_cu)
+}
+
+/// How many different mixes of tasks come near a level. A mix is known by its effective number of tasks, to a fiftieth,
+/// which small tasks hardly change.
+fn mixes_near(workload: &Workload, top_cu: f64) -> usize {
+    let changes = workload.tasks.iter().flat_map(|task| {
+        let cu = task.work / (task.recorded_end - task.recorded_start);
+        [(task.recorded_start, cu), (task.recorded_end, -cu)]
+    });
+    let mut changes: Vec<(f64, f64)> = changes.collect();
+    changes.sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
+    let (mut load_cu, mut squares, mut mixes) = (0.0, 0.0, HashSet::new());
+    for together in changes.chunk_by(|one, next| one.0 == next.0) {
+        for (_, change_cu) in together {
+            load_cu += change_cu;
+            squares += change_cu * change_cu.abs();
+        }
+        if (load_cu / top_cu - 1.0).abs() <= 2.0 * TOP_WIDTH {
+            mixes.insert(((load_cu * load_cu / squares).ln() * 50.0).round() as i64);
+        }
+    }
+    mixes.len()
+}
+
+/// With the task that has the most of it. `offered` gives the CU-seconds on offer up to a time.
+fn work_left_undone(
+    workload: &Workload,
+    is_member: impl Fn(&Task) -> bool,
+    offered: impl Fn(f64) -> f64,
+) -> (f64, Option<u32>) {
+    let tasks = &workload.tasks;
+    let mut left: Vec<f64> = tasks.iter().map(|task| if is_member(task) { task.work } else { 0.0 }).collect();
+    let deadline = |task: usize| offered(tasks[task].recorded_end + BLUR_SECONDS);
+    let mut waiting: BinaryHeap<Reverse<(i64, usize)>> = BinaryHeap::new();
+    // Time is counted in CU-seconds on offer, so that a supply that varies needs no case of its own.
+    let mut now = 0.0;
+    for place in 0..=tasks.len() {
+        if left.get(place) == Some(&0.0) {
+            continue;
+        }
+        let arrival = tasks.get(place).map_or(f64::INFINITY, |task| offered(task.recorded_start));
+        while let Some(&Reverse((_, first))) = waiting.peek() {
+            let until = deadline(first).min(arrival);
+            let served = left[first].min((until - now).max(0.0));
+            (left[first], now) = (left[first] - served, now + served);
+            if left[first] > 0.0 && deadline(first) > arrival {
+                break;
+            }
+            waiting.pop();
+        }
+        now = arrival;
+        waiting.extend((place < tasks.len()).then(|| Reverse((sortable(deadline(place)), place))));
+    }
+    let worst =
+        (0..tasks.len()).filter(|&task| left[task] > 0.0).max_by(|&one, &other| left[one].total_cmp(&left[other]));
+    (left.iter().sum(), worst.map(|task| task as u32))
+}
+
+/// The CU-seconds on offer since the first task's start.
+struct Offered {
+    /// From each time on: what was offered before it, and the CU.
+    steps: Vec<(f64, f64, f64)>,
+}
+
+impl Offered {
+    fn new(workload: &Workload, supply: &Supply, cu_of: impl Fn(&Period) -> f64) -> Self {
+        let periods = supply.periods();
+        let last_end = workload.tasks.iter().map(|task| task.recorded_end).fold(0.0, f64::max);
+        let (mut steps, mut at, mut before) = (Vec::new(), 0.0, 0.0);
+        while at <= last_end {
+            let (period, end_us) = supply.period_at(&periods, workload.instant_us(at));
+            let (cu, end) = (cu_of(&periods[period]), end_us.map_or(f64::INFINITY, |end_us| workload.seconds(end_us)));
+            steps.push((at, before, cu));
+            (before, at) = (before + cu * (end - at), end);
+        }
+        Self { steps }
+    }
+
+    fn until(&self, at: f64) -> f64 {
+        let (since, before, cu) = self.steps[self.steps.partition_point(|step| step.0 <= at).saturating_sub(1)];
+        before + cu * (at - since)
+    }
+}

@@ -1,0 +1,139 @@
+//! The kernels that group tasks into their jobs' runs, and find which runs follow which.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use capsql_kernels::calendar::{COVERED_DAYS, SECOND_US, Tabled};
+use capsql_kernels::replay::{Assumptions, Plan, Policy, Recorded, Supply, Workload, replay};
+use capsql_kernels::runs::{Attempt, Run, describe, timed_edges};
+use chrono::NaiveDate;
+use datafusion::arrow::array::ArrayRef;
+use datafusion::error::Result;
+
+use super::rows::{Rows, at, doubles, edges, integers, table_type, table_value, texts};
+use super::{Call, Function, Purity, Takes, refused};
+
+const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP, run_end TIMESTAMP,
+    next_run_start TIMESTAMP, usual_start TIMESTAMP, is_extra BOOLEAN, is_for_other_date BOOLEAN, job_days BIGINT,
+    job_span_days BIGINT, runs_a_day BIGINT, late_start_seconds DOUBLE, earliest_end_time TIMESTAMP";
+
+const EDGE_COLUMNS: &str = "parent_id VARCHAR, child_id VARCHAR, confidence DOUBLE";
+
+/// A pause this long ends a run.
+const PAUSE_US: i64 = 300 * SECOND_US;
+
+pub static FUNCTIONS: &[Function] = &[
+    Function {
+        syntax: "_describe_runs(tasks_and_dependencies)",
+        description: "The kernel of the table function _job_runs.",
+        takes: Takes(1, 1),
+        returns: |_, zone| table_type(COLUMNS, zone),
+        purity: Purity::Effectful,
+        body: |call| table_value(COLUMNS, &call.zone_name, job_runs(call)?),
+    },
+    Function {
+        syntax: "_timed_dependencies(tasks, max_gap_seconds)",
+        description: "The kernel of the table function of this name.",
+        takes: Takes(2, 2),
+        returns: |_, zone| table_type(EDGE_COLUMNS, zone),
+        purity: Purity::Effectful,
+        body: |call| table_value(EDGE_COLUMNS, &call.zone_name, timed_dependencies(call)?),
+    },
+];
+
+fn timed_dependencies(call: &Call) -> Result<Vec<ArrayRef>> {
+    let (tasks, zone) = (Rows::listed(&call.raw(0)?, 0)?, call.zone()?);
+    let (attempts, ids) = (attempts(&tasks)?, tasks.texts("task_id")?);
+    let zone = Tabled::around(&zone, tasks.integers("start_time")?.values());
+    let max_gap_us = (call.doubles(1)?.value(0) * SECOND_US as f64) as i64;
+    let edges = timed_edges(&attempts, &describe(&attempts, &[], PAUSE_US, &zone).runs, max_gap_us, &zone);
+    Ok(vec![
+        texts(edges.iter().map(|edge| at(&ids, edge.parent as usize))),
+        texts(edges.iter().map(|edge| at(&ids, edge.child as usize))),
+        doubles(edges.iter().map(|edge| edge.confidence)),
+    ])
+}
+
+fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
+    let given = Rows::of(&call.raw(0)?)?;
+    let (tasks, zone) = (given.table("tasks")?, call.zone()?);
+    let (attempts, edges) = (attempts(&tasks)?, edges(&given.table("dependencies")?, &tasks.texts("task_id")?)?);
+    let starts_us: Vec<i64> = attempts.iter().map(|attempt| attempt.start_us).collect();
+    let described = describe(&attempts, &edges, PAUSE_US, &Tabled::around(&zone, &starts_us));
+
+    let (row_numbers, earliest_ends_us) = (tasks.integers("row_number")?, earliest_ends_us(call, &tasks, &edges)?);
+    let members = || described.runs.iter().flat_map(|run| run.tasks.iter().map(move |&task| (run, task as usize)));
+    let of_run = |value: fn(&Run) -> Option<i64>| integers(members().map(|(run, _)| value(run)));
+    Ok(vec![
+        integers(members().map(|(_, task)| row_numbers.value(task))),
+        integers(members().map(|(_, task)| attempts[task].job.map(i64::from))),
+        of_run(|run| Some(run.start_us)),
+        of_run(|run| Some(run.end_us)),
+        of_run(|run| run.next_start_us),
+        of_run(|run| run.usual_start_us),
+        of_run(|run| Some(run.is_extra.into())),
+        of_run(|run| Some(run.is_for_other_date.into())),
+        of_run(|run| Some(run.habit.days as i64)),
+        of_run(|run| Some(run.habit.span_days as i64)),
+        of_run(|run| Some(run.habit.runs_a_day as i64)),
+        doubles(members().map(|(_, task)| described.late_start_us[task] as f64 / SECOND_US as f64)),
+        integers(members().map(|(_, task)| earliest_ends_us[task])),
+    ])
+}
+
+fn attempts(tasks: &Rows) -> Result<Vec<Attempt>> {
+    fn number<Key: Eq + Hash>(numbers: &mut HashMap<Key, u32>, key: Key) -> u32 {
+        let next = numbers.len() as u32;
+        *numbers.entry(key).or_insert(next)
+    }
+    let (projects, jobs) = (tasks.texts("project")?, tasks.texts("job")?);
+    let (instances, cycles) = (tasks.texts("instance")?, tasks.texts("run")?);
+    let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
+    let (submits, successes) = (tasks.integers("submit_time")?, tasks.integers("has_succeeded")?);
+    let (mut job_numbers, mut name_numbers, mut dates) = (HashMap::new(), HashMap::new(), HashMap::new());
+    let attempt = |row: usize| Attempt {
+        job: at(&jobs, row).map(|job| number(&mut job_numbers, (at(&projects, row), job))),
+        instance: at(&instances, row).map(|instance| number(&mut name_numbers, instance)),
+        cycle: at(&cycles, row).map(|cycle| number(&mut name_numbers, cycle)),
+        business_day: at(&cycles, row).and_then(|cycle| *dates.entry(cycle).or_insert_with(|| date_in(cycle))),
+        submit_us: at(&submits, row),
+        start_us: starts.value(row),
+        end_us: ends.value(row),
+        has_succeeded: at(&successes, row) != Some(0),
+    };
+    Ok((0..tasks.count()).map(attempt).collect())
+}
+
+/// The date that a cycle's name holds, as `20260301` and `scheduled__2026-03-01T00:00` do.
+fn date_in(cycle: &str) -> Option<i64> {
+    let digits: String = cycle[cycle.find(|next: char| next.is_ascii_digit())?..].replace(['-', '/'], "");
+    let date = NaiveDate::parse_from_str(digits.get(..8)?, "%Y%m%d").ok()?;
+    Some(i64::from(date.to_epoch_days())).filter(|day| COVERED_DAYS.contains(day))
+}
+
+/// When each task would end on unlimited CU. That is when it did, unless some task could use other cores than it did.
+fn earliest_ends_us(call: &Call, tasks: &Rows, edges: &[(u32, u32)]) -> Result<Vec<i64>> {
+    let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
+    let (work, max_cores) = (tasks.doubles("cpu_seconds")?, tasks.doubles("max_cores")?);
+    let mut ends_us = ends.values().to_vec();
+    if max_cores.iter().all(|cores| cores.is_none()) {
+        return Ok(ends_us);
+    }
+    let record = |row: usize| Recorded {
+        id_rank: row as u32,
+        start_us: starts.value(row),
+        end_us: ends.value(row),
+        cpu_seconds: at(&work, row).unwrap_or(0.0),
+        max_cores: at(&max_cores, row).filter(|cores| *cores > 0.0),
+        ..Recorded::default()
+    };
+    let workload = Workload::new(&(0..tasks.count()).map(record).collect::<Vec<_>>(), edges, Assumptions::default());
+    let plans = vec![Plan::pooled(1, Policy::Fifo)];
+    let unlimited = Supply { zone: Arc::new(call.zone()?), total_cu: f64::INFINITY, plans, elastic: Vec::new() };
+    let replayed = replay(&workload, &unlimited, call.statement().cancelled(), &mut ()).map_err(refused)?;
+    for (task, &end) in workload.tasks.iter().zip(&replayed.end).filter(|(_, end)| end.is_finite()) {
+        ends_us[task.record as usize] = workload.instant_us(end);
+    }
+    Ok(ends_us)
+}
