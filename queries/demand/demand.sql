@@ -17,7 +17,7 @@
 -- move_from_payg: projects that run pay-as-you-go today, to try on the subscription
 -- one_offs: set_aside or count: whether a backfill or a rare day's large one-off work is left out of the sizing
 -- target_wait: how long 95% of the ad-hoc tasks may wait. Where there is no batch, it is by default what they did wait
--- policy: fifo or fair, for the groups that name none
+-- policy: fifo, fair or backfill, for the groups that name none
 -- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
 -- missing_cores: the cores to assume for a task without CPU, if its job has no other to go by
 -- missing_gb_per_core: the GB for each core to assume for a task without memory, if its job has no other to go by
@@ -28,6 +28,7 @@
 -- dependencies: which tasks wait for which
 -- current_elastic: the daily schedule of elastic CU that is owned today
 -- offers: what each platform sells
+-- capacity_history: the CU that were reserved from each time on, if the history spans a resize
 CREATE FUNCTION demand(
   tasks TABLE (task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE),
   current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
@@ -49,7 +50,8 @@ CREATE FUNCTION demand(
   quota_projects TABLE,
   dependencies TABLE,
   current_elastic TABLE,
-  offers TABLE
+  offers TABLE,
+  capacity_history TABLE
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
   sized_task AS MATERIALIZED (
@@ -60,14 +62,17 @@ CREATE FUNCTION demand(
   ),
   task AS MATERIALIZED (
     SELECT * FROM _numbered_tasks(
-      unthrottle(sized_task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, edge, current_elastic, $policy)
+      unthrottle(
+        sized_task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, edge, current_elastic, $policy,
+        capacity_history => capacity_history
+      )
     )
   ),
   promise AS MATERIALIZED (SELECT * FROM _promises(task, $window_start, $window_end, $max_delay, deadlines, edge, $target_wait)),
-  -- The correction for throttling errs either way, and too few CU cost more than too many.
+  -- The correction for throttling errs either way, and too few CU cost more than too many. A recorded wait is no estimate.
   margin AS (
     SELECT 1 + 0.025 * least(10 * coalesce(
-      sum(recorded_cu_seconds) FILTER (WHERE waited_seconds > 60 OR stretch > 1.1) / nullif(sum(recorded_cu_seconds), 0), 0
+      sum(recorded_cu_seconds) FILTER (WHERE (waited_seconds > 60 AND submit_time IS NULL) OR stretch > 1.1) / nullif(sum(recorded_cu_seconds), 0), 0
     ), 1) AS _margin
     FROM task
   )

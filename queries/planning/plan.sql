@@ -11,7 +11,7 @@
 -- headroom: the growth in every task that a purchase must bear
 -- currency: which of the prices to use
 -- payg_projects: projects that run pay-as-you-go today, beside those on the pay-as-you-go quota
--- policy: fifo or fair, for the groups that name none
+-- policy: fifo, fair or backfill, for the groups that name none
 -- max_delay: how much later than it did a task outside the batch may end
 -- ratio: CU per TB stored, for storage_ratio
 -- quotas: the groups that the history was recorded under
@@ -29,6 +29,7 @@
 -- deadlines: your own deadlines, by project, job, owner or task_type
 -- current_elastic: the daily schedule of elastic CU that is owned today
 -- offers: what each platform sells
+-- capacity_history: the CU that were reserved from each time on, if the history spans a resize
 CREATE FUNCTION plan(
   tasks TABLE (
     task_id VARCHAR,
@@ -63,7 +64,8 @@ CREATE FUNCTION plan(
   platform VARCHAR DEFAULT NULL,
   deadlines TABLE,
   current_elastic TABLE,
-  offers TABLE
+  offers TABLE,
+  capacity_history TABLE
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
   terms AS MATERIALIZED (SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency)),
@@ -72,7 +74,7 @@ CREATE FUNCTION plan(
       -- The terms come first, so that a platform without offers is refused for that.
       (SELECT tasks.* EXCEPT (input_tables, output_tables) FROM terms CROSS JOIN tasks), $current_cu, $window_start, $window_end,
       $max_delay, $payg_projects, $move_to_payg, $move_from_payg, $one_offs, $target_wait, $policy, $priorities, $missing_cores,
-      $missing_gb_per_core, $platform, deadlines, quotas, quota_projects, edge, current_elastic, offers
+      $missing_gb_per_core, $platform, deadlines, quotas, quota_projects, edge, current_elastic, offers, capacity_history
     )
   ),
   model AS MATERIALIZED (
@@ -83,7 +85,7 @@ CREATE FUNCTION plan(
   ),
   way AS MATERIALIZED (
     SELECT *, place = 1 AS is_current FROM (
-      SELECT *, 1 AS place FROM _way_current(task, model, $current_cu, current_elastic)
+      SELECT *, 1 AS place FROM _way_current(task, model, $current_cu, current_elastic, capacity_history)
       UNION ALL BY NAME SELECT *, 2 AS place FROM _way_rule_of_thumb(task, terms, offers)
       UNION ALL BY NAME SELECT *, 3 AS place FROM _way_storage_ratio(storage, $ratio, prices, $currency, offers)
       UNION ALL BY NAME SELECT *, 4 AS place FROM _way_replay(model, terms, $on_time)

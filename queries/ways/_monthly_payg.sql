@@ -23,7 +23,7 @@ CREATE FUNCTION _monthly_payg(
   rate AS (
     SELECT sum(_cost) / sum(work) AS mean_rate,
       greatest(percentile_cont(0.95) WITHIN GROUP (ORDER BY _cost / work), sum(_cost) / sum(work), max(_spark_price) / 3600) AS high_rate
-    FROM task WHERE _cost IS NOT NULL AND work > 0
+    FROM task WHERE _cost > 0 AND work > 0
   ),
   day_cost AS (
     SELECT day, was_on_payg, on_payg, count(_reason) AS unknown_tasks, min(_reason) AS reason, sum(_least_cost) AS low,

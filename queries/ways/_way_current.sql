@@ -8,7 +8,8 @@ CREATE FUNCTION _way_current(
   ),
   model TABLE,
   current_cu DOUBLE,
-  current_elastic TABLE
+  current_elastic TABLE,
+  capacity_history TABLE
 ) RETURNS TABLE RETURN (
   WITH history AS (
     SELECT coalesce(bool_and(was_on_payg), false) AS is_all_payg,
@@ -16,8 +17,9 @@ CREATE FUNCTION _way_current(
     FROM demand
   ),
   backtest AS (
-    SELECT *, unnest(_backtest(model, elastic)) AS errors
-    FROM _elastic_periods((SELECT * FROM current_elastic WHERE $current_cu IS NOT NULL)), history, model
+    SELECT *, unnest(_backtest(model, elastic, resizes)) AS errors
+    FROM _elastic_periods((SELECT * FROM current_elastic WHERE $current_cu IS NOT NULL)), _packed_resizes(capacity_history),
+      history, model
   )
   SELECT 'current' AS method, coalesce($current_cu, CASE WHEN is_all_payg THEN 0 END) AS reserved_cu,
     elastic, elastic_from, elastic_cu, elastic_cu_hours, 'current' AS payg_part, share AS throttled_share,

@@ -18,7 +18,7 @@ use crate::settings::Settings;
 const MAX_FINDINGS: usize = 100_000;
 /// These say nothing of whether there was input: an empty audit is good news, and the list prices and offers are
 /// always there, and the rest only adjust defaults.
-const NOT_INPUTS: [&str; 5] = ["source_audit", "prices", "offers", "deadlines", "current_elastic"];
+const NOT_INPUTS: [&str; 6] = ["source_audit", "prices", "offers", "deadlines", "current_elastic", "capacity_history"];
 
 pub struct Runner<'a> {
     jobs: Jobs<'a>,

@@ -23,6 +23,7 @@ mod pushdown;
 mod quotas;
 mod repl;
 mod report;
+mod reruns;
 mod scheduling;
 mod serve;
 mod spark;

@@ -23,6 +23,11 @@ CREATE FUNCTION _promises(
     platform VARCHAR DEFAULT NULL,
     submit_time TIMESTAMP DEFAULT NULL,
     recorded_start_time TIMESTAMP DEFAULT NULL,
+    recorded_submit_time TIMESTAMP DEFAULT NULL,
+    waited_seconds DOUBLE DEFAULT NULL,
+    assumed_stretch DOUBLE DEFAULT NULL,
+    has_stages BOOLEAN DEFAULT NULL,
+    rigid BOOLEAN DEFAULT NULL,
     due_time TIMESTAMP DEFAULT NULL,
     promised_time TIMESTAMP DEFAULT NULL,
     due_rule VARCHAR DEFAULT NULL
@@ -36,11 +41,12 @@ CREATE FUNCTION _promises(
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT parent_id, child_id FROM dependencies),
   task AS (
-    SELECT _row_number, task_id, start_time, end_time, cpu_seconds, max_cores, project, job, job_name, run, instance,
-      scheduled, owner, task_type, status, submit_time,
+    SELECT _row_number, task_id, start_time, end_time, cpu_seconds, project, job, job_name, run, instance, scheduled, owner,
+      task_type, status, submit_time, CASE WHEN (has_stages OR rigid) IS NOT TRUE THEN max_cores END AS max_cores,
+      coalesce(assumed_stretch, 1) AS assumed_stretch, greatest(CASE WHEN submit_time IS NULL THEN waited_seconds END, 0) AS assumed_wait_seconds,
       -- MaxCompute's history does not record the wait for CU.
-      CASE WHEN (platform IS DISTINCT FROM 'maxcompute') AND submit_time <= coalesce(recorded_start_time, start_time)
-        THEN seconds_between(submit_time, coalesce(recorded_start_time, start_time)) END AS recorded_wait_seconds,
+      CASE WHEN (platform IS DISTINCT FROM 'maxcompute')
+        THEN seconds_between(coalesce(recorded_submit_time, submit_time), coalesce(recorded_start_time, start_time)) END AS recorded_wait_seconds,
       due_time AS own_due_time, promised_time AS own_promised_time, due_rule AS own_rule
     FROM tasks
   ),
@@ -50,7 +56,7 @@ CREATE FUNCTION _promises(
     SELECT coalesce(to_seconds($target_wait), CASE WHEN count(*) > 0 THEN
       greatest(percentile_cont(0.95) WITHIN GROUP (ORDER BY recorded_wait_seconds), 60) END) AS target_wait_seconds
     FROM (SELECT 1 FROM batch_window WHERE origin = 'none') CROSS JOIN task_in_run
-    WHERE recorded_wait_seconds IS NOT NULL
+    WHERE recorded_wait_seconds >= 0
   ),
   ruled_task AS MATERIALIZED (
     SELECT *, add_seconds(end_time, to_seconds($max_delay)) AS delayed_end_time,
@@ -85,7 +91,8 @@ CREATE FUNCTION _promises(
           CASE WHEN next_run_start >= end_time THEN next_run_start END
         )
         WHEN 'recurring' THEN delayed_end_time
-        WHEN 'ad_hoc' THEN least(add_seconds(start_time, 2 * seconds + 60), delayed_end_time)
+        -- A speed or a wait that is only assumed must not make a deadline tighter.
+        WHEN 'ad_hoc' THEN least(add_seconds(start_time, assumed_wait_seconds + 2 * seconds * assumed_stretch + 60), delayed_end_time)
         WHEN 'target_wait' THEN add_seconds(least(submit_time, start_time), target_wait_seconds + seconds)
       END AS promise,
       CASE WHEN rule IN ('window', 'deadlines_due') THEN late_start_seconds ELSE 0 END AS excused_seconds

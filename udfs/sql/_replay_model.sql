@@ -25,6 +25,7 @@ CREATE FUNCTION _replay_model(
     uses_priority BOOLEAN DEFAULT NULL,
     max_cores DOUBLE DEFAULT NULL,
     rigid BOOLEAN DEFAULT NULL,
+    has_stages BOOLEAN DEFAULT NULL,
     submit_time TIMESTAMP DEFAULT NULL,
     recorded_end_time TIMESTAMP DEFAULT NULL,
     promised_time TIMESTAMP DEFAULT NULL,
@@ -46,7 +47,7 @@ CREATE FUNCTION _replay_model(
   quota_projects TABLE (project VARCHAR, quota VARCHAR),
   dependencies TABLE (parent_id VARCHAR, child_id VARCHAR),
   elastic TABLE (from_time TIME, cu DOUBLE),
-  policy VARCHAR CHECK (lower($policy) IN ('fifo', 'fair')),
+  policy VARCHAR CHECK (lower($policy) IN ('fifo', 'fair', 'backfill')),
   growth DOUBLE CHECK ($growth > 0 AND $growth <= 1e6),
   speedup DOUBLE CHECK ($speedup > 0 AND $speedup <= 1e9),
   max_gap INTERVAL CHECK (to_seconds($max_gap) >= 0),
@@ -55,17 +56,13 @@ CREATE FUNCTION _replay_model(
   max_delay INTERVAL DEFAULT '30 minutes' CHECK (to_seconds($max_delay) >= 0)
 ) RETURNS TABLE RETURN (
   WITH task AS (
-    SELECT *, coalesce(plan_day, _local_date(due_time)) AS _day, greatest(throttling_margin, 1) AS _margin,
-      -- A task that is sized by its wait is ready when it is submitted.
-      CASE WHEN due_rule = 'target_wait' AND submit_time < start_time THEN seconds_between(start_time, submit_time) ELSE 0 END AS _shift_seconds
-    FROM finished_tasks(tasks)
-    WHERE count_rows_if(rigid, 'rigid tasks, replayed as if they could also run on fewer cores')
+    SELECT *, coalesce(plan_day, _local_date(due_time)) AS _day, greatest(throttling_margin, 1) AS _margin FROM finished_tasks(tasks)
   ),
   -- Joined, as the engine prints the whole value of a scalar subquery into the name of a metric.
   packed_tasks AS (
     SELECT array_agg({
-      task_id: task_id, start_time: add_seconds(start_time, _shift_seconds), end_time: add_seconds(end_time, _shift_seconds),
-      given_end_time: end_time, recorded_end_time: coalesce(recorded_end_time, end_time),
+      task_id: task_id, start_time: start_time, end_time: end_time, rigid: rigid, has_stages: has_stages,
+      submit_time: CASE WHEN _is_plausible(submit_time) THEN submit_time END, recorded_end_time: coalesce(recorded_end_time, end_time),
       cpu_seconds: cpu_seconds, memory_cu_seconds: memory_cu_seconds, max_cores: max_cores,
       planned_cu_seconds: CASE WHEN set_aside IS NULL AND (on_payg IS NOT TRUE) THEN greatest(cu_seconds, 0) * _margin END,
       current_cu_seconds: CASE WHEN (was_on_payg IS NOT TRUE) AND coalesce(set_aside, 'pay_as_you_go') = 'pay_as_you_go'

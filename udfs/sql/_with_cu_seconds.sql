@@ -1,6 +1,7 @@
 -- The finished tasks, with the work that each asks of a subscription: the larger of its CPU and its memory.
 --
--- A task that is billed pay-as-you-go asks for none, but stays, as others wait for it.
+-- A rigid task holds its cores from start to end, whatever it uses of them. A task that is billed pay-as-you-go asks for
+-- none, but stays, as others wait for it.
 -- skip if column: cu_seconds
 CREATE FUNCTION _with_cu_seconds(
   tasks TABLE (
@@ -11,7 +12,9 @@ CREATE FUNCTION _with_cu_seconds(
     project VARCHAR DEFAULT NULL,
     job VARCHAR DEFAULT NULL,
     quota VARCHAR DEFAULT NULL,
-    platform VARCHAR DEFAULT NULL
+    platform VARCHAR DEFAULT NULL,
+    max_cores DOUBLE DEFAULT NULL,
+    rigid BOOLEAN DEFAULT NULL
   ),
   missing_cores DOUBLE DEFAULT NULL,
   missing_gb_per_core DOUBLE DEFAULT NULL,
@@ -20,7 +23,19 @@ CREATE FUNCTION _with_cu_seconds(
   move_to_payg VARCHAR[] DEFAULT [],
   move_from_payg VARCHAR[] DEFAULT []
 ) RETURNS TABLE RETURN (
-  WITH task AS (SELECT * FROM finished_tasks(tasks)),
+  WITH timed_task AS (
+    SELECT *, CASE WHEN end_time = start_time THEN 1 ELSE seconds_between(start_time, end_time) END AS _seconds FROM finished_tasks(tasks)
+  ),
+  task AS (
+    SELECT * EXCEPT (_seconds) REPLACE (CASE
+      WHEN rigid AND max_cores > 0 THEN max_cores * _seconds
+      -- Rounded times must not make a task a little wider than the cores that it had.
+      WHEN rigid AND abs(cpu_seconds / _seconds - round(cpu_seconds / _seconds)) < 0.01 * cpu_seconds / _seconds
+        THEN round(cpu_seconds / _seconds) * _seconds
+      ELSE cpu_seconds
+    END AS cpu_seconds)
+    FROM timed_task
+  ),
   route AS MATERIALIZED (
     SELECT * FROM _payg_routes(
       (SELECT DISTINCT platform AS _platform, project AS _project, quota AS _quota FROM task),

@@ -7,10 +7,13 @@
 --   2. A task that began just as CU came free in a saturated group was waiting. It was ready when its parents had
 --      ended, or else between the tasks served before and after it, and no later than its job ever starts.
 --   3. The tasks are laid out again at their ceilings, each after its parents.
--- start_time and end_time are the estimate. It adds recorded_start_time, recorded_end_time, waited_seconds and
--- stretch (recorded duration over estimated). If the load shows that the cluster was full at fewer CU than
--- current_cu, or current_cu is not given, that level is used, with a warning. A current_cu or quotas on which over 5% of
--- the work can't have run are refused.
+-- Where submit_time is known, it tells the wait instead. start_time, end_time and submit_time become the estimate, and each
+-- is kept as recorded_ and its name. It also adds waited_seconds; stretch, the recorded duration over the estimated one;
+-- assumed_stretch, the factor in that which no run of the job shows; and has_stages, which tells a replay that max_cores is
+-- the width of only a part of the task.
+--
+-- If the load shows that the cluster was full at fewer CU than current_cu, or current_cu is not given, that level is used,
+-- with a warning. A current_cu or quotas on which over 5% of the work can't have run are refused.
 -- tags: replay
 -- skip if column: recorded_end_time
 -- tasks: needs task_id, start_time, end_time and cpu_seconds; all its columns pass through
@@ -19,11 +22,18 @@
 -- quota_projects: each project's group
 -- dependencies: which tasks wait for which
 -- elastic: the daily schedule of elastic CU that it was recorded under
--- policy: fifo or fair, for the groups that name none
+-- policy: fifo, fair or backfill, for the groups that name none
 -- max_gap: the longest pause after a parent that is taken for the scheduler's delay, not for a schedule
 -- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
+-- capacity_history: the CU that were reserved from each time on, if the history spans a resize
 CREATE FUNCTION unthrottle(
-  tasks TABLE (task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE),
+  tasks TABLE (
+    task_id VARCHAR,
+    start_time TIMESTAMP,
+    end_time TIMESTAMP,
+    cpu_seconds DOUBLE,
+    submit_time TIMESTAMP DEFAULT NULL
+  ),
   current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
   quotas TABLE,
   quota_projects TABLE,
@@ -31,22 +41,27 @@ CREATE FUNCTION unthrottle(
   elastic TABLE (from_time TIME, cu DOUBLE) DEFAULT current_elastic,
   policy VARCHAR DEFAULT 'fifo',
   max_gap INTERVAL DEFAULT '1 minute',
-  priorities BOOLEAN DEFAULT NULL
+  priorities BOOLEAN DEFAULT NULL,
+  capacity_history TABLE
 ) RETURNS TABLE RETURN (
   WITH corrections AS (
     SELECT _row['task_id'] AS _task_id, _row['start_time'] AS _start_time, _row['end_time'] AS _end_time,
-      _row['waited_seconds'] AS _waited_seconds, _row['stretch'] AS _stretch
+      _row['waited_seconds'] AS _waited_seconds, _row['stretch'] AS _stretch, _row['ready_time'] AS _ready_time,
+      _row['has_stages'] AS _has_stages, _row['assumed_stretch'] AS _assumed_stretch
     FROM (
-      SELECT unnest(_unthrottle(model)) AS _row
-      FROM _replay_model(
+      SELECT unnest(_unthrottle(model, resizes)) AS _row
+      FROM _packed_resizes(capacity_history), _replay_model(
         _with_cu_seconds(tasks, 0, 0), $current_cu, quotas, quota_projects, dependencies, elastic, $policy, 1, 1, $max_gap, NULL,
         $priorities
       )
     )
   )
-  SELECT * EXCEPT (_task_id, _start_time, _end_time, _waited_seconds, _stretch)
-      REPLACE (coalesce(_start_time, start_time) AS start_time, coalesce(_end_time, end_time) AS end_time),
+  SELECT * EXCEPT (_task_id, _start_time, _end_time, _waited_seconds, _stretch, _ready_time, _has_stages, _assumed_stretch) REPLACE (
+      coalesce(_start_time, start_time) AS start_time, coalesce(_end_time, end_time) AS end_time,
+      CASE WHEN submit_time IS NOT NULL THEN coalesce(_ready_time, submit_time) END AS submit_time
+    ),
     start_time AS recorded_start_time, end_time AS recorded_end_time,
-    coalesce(_waited_seconds, 0) AS waited_seconds, coalesce(_stretch, 1) AS stretch
+    coalesce(_waited_seconds, 0) AS waited_seconds, coalesce(_stretch, 1) AS stretch,
+    submit_time AS recorded_submit_time, coalesce(_has_stages, false) AS has_stages, coalesce(_assumed_stretch, 1) AS assumed_stretch
   FROM corrections RIGHT JOIN finished_tasks(tasks) ON _task_id = task_id
 );

@@ -3,7 +3,7 @@
 use crate::table::{Column, parse_columns};
 
 /// Each table's name and columns. Those without a default are required.
-pub const STANDARD_TABLES: [(&str, &str); 12] = [
+pub const STANDARD_TABLES: [(&str, &str); 13] = [
     (
         "tasks",
         "task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE DEFAULT NULL,
@@ -27,6 +27,7 @@ pub const STANDARD_TABLES: [(&str, &str); 12] = [
     ),
     ("quota_projects", "project VARCHAR, quota VARCHAR"),
     ("current_elastic", "from_time TIME, cu DOUBLE"),
+    ("capacity_history", "from_time TIMESTAMP, cu DOUBLE"),
     (
         "deadlines",
         "project VARCHAR DEFAULT NULL, job VARCHAR DEFAULT NULL ALIASES ('job_name'),

@@ -62,12 +62,13 @@ impl Mapping {
                 abridged(&names.join(", "), 400)
             );
         }
-        // Where every cell may be empty, as in deadlines, a header that is passed over changes what each row means.
+        // Where every cell may be empty, as in deadlines, a misspelt header changes what each row means.
+        let known = || wanted.columns.iter().map(|column| column.name.as_str());
+        let may_be_meant = |place: &&usize| declared.len() < 2 || !did_you_mean(&names[**place], known()).is_empty();
         if wanted.warns_of_others
             && wanted.columns.iter().all(|column| !column.is_required)
-            && let Some(&place) = free.iter().find(|&&place| !names[place].trim().is_empty())
+            && let Some(&place) = free.iter().filter(|&&place| !names[place].trim().is_empty()).find(may_be_meant)
         {
-            let known = || wanted.columns.iter().map(|column| column.name.as_str());
             fail!(
                 "its column {} is not one of {}.{} Rename it, or remove it",
                 names[place],

@@ -108,8 +108,35 @@ impl<'a> Cluster<'a> {
         self.cu.clear();
         self.cu.extend(self.queues.iter().map(Queue::demand_cu));
         self.periods[self.period].share_out(&mut self.cu, &mut self.bends);
+        self.leave_rigid_tasks_their_cores();
         for (queue, &cu) in self.queues.iter_mut().zip(&self.cu) {
             queue.share(cu, now, &mut self.slots);
+        }
+        self.break_deadlock(now);
+    }
+
+    /// A group can't give back what its running rigid tasks have borrowed, so the others get that much less.
+    fn leave_rigid_tasks_their_cores(&mut self) {
+        let beyond_rigid = || self.queues.iter().zip(&self.cu).map(|(queue, cu)| cu - queue.rigid.running_cu());
+        if beyond_rigid().all(|cu| cu >= 0.0) {
+            return;
+        }
+        let kept_share = (beyond_rigid().sum::<f64>() / beyond_rigid().map(|cu| cu.max(0.0)).sum::<f64>()).max(0.0);
+        for (queue, cu) in self.queues.iter().zip(&mut self.cu) {
+            *cu = queue.rigid.running_cu() + (*cu - queue.rigid.running_cu()).max(0.0) * kept_share;
+        }
+    }
+
+    /// Groups may each wait for more cores than their shares, while nothing runs. Then the first that can takes what it needs.
+    fn break_deadlock(&mut self, now: f64) {
+        for queue in 0..self.queues.len() {
+            if self.queues[queue].rigid.head().is_some() && self.next_finish().0.is_infinite() {
+                let period = &self.periods[self.period];
+                self.cu.fill(0.0);
+                self.cu[queue] = period.total_cu;
+                period.share_out(&mut self.cu, &mut self.bends);
+                self.queues[queue].share(self.cu[queue], now, &mut self.slots);
+            }
         }
     }
 

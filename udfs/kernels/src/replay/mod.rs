@@ -1,7 +1,10 @@
 //! Replays a history on another supply of CU. Tasks stretch when CU are short.
 
 mod cluster;
+mod lags;
+mod load;
 mod queue;
+mod rigid;
 mod supply;
 mod unthrottle;
 mod workload;
@@ -15,7 +18,7 @@ pub use self::cluster::Cluster;
 use self::queue::sortable;
 pub use self::supply::{Period, Plan, Policy, Quota, Supply};
 pub use self::unthrottle::{Excess, Unthrottled, excess, full_cluster_cu, least_fitting_cu, unthrottle};
-pub use self::workload::{Assumptions, Recorded, Task, Workload, find_cycle};
+pub use self::workload::{Assumptions, Recorded, Stage, Task, Workload, find_cycle};
 use crate::{Result, stop_if};
 
 /// Events this close happen together, so that rounding error can't preempt a task that has finished.
@@ -26,7 +29,9 @@ const HORIZON_SECONDS: f64 = 200.0 * 365.0 * 86_400.0;
 /// By task, in the workload's order. What never happens is infinite.
 #[derive(Debug, Clone)]
 pub struct Replayed {
+    /// When it asked for CU.
     pub ready: Vec<f64>,
+    /// When it first got any.
     pub start: Vec<f64>,
     pub end: Vec<f64>,
 }
@@ -60,7 +65,7 @@ pub fn replay(
     let mut cluster = Cluster::new(workload, supply);
     let mut end = vec![f64::INFINITY; tasks.len()];
     let mut parents_left: Vec<u32> = tasks.iter().map(|task| task.parents).collect();
-    let mut roots = (0..tasks.len() as u32).filter(|&task| tasks[task as usize].parents == 0).peekable();
+    let mut roots = workload.roots.iter().copied().peekable();
     let mut timed: BinaryHeap<Reverse<(i64, Timed)>> = BinaryHeap::new();
     let takes_cu = |task: u32| tasks[task as usize].work > 0.0;
     let duration = |task: u32| tasks[task as usize].recorded_end - tasks[task as usize].recorded_start;
@@ -79,6 +84,12 @@ pub fn replay(
             let event = match known.map(|at| at <= now + TOGETHER_SECONDS) {
                 _ if finish <= now + TOGETHER_SECONDS => {
                     cluster.remove(finisher, now);
+                    let ceiling = &mut cluster.slots[finisher as usize].ceiling;
+                    if let Some(stage) = tasks[finisher as usize].narrow.filter(|stage| stage.ceiling < *ceiling) {
+                        *ceiling = stage.ceiling;
+                        cluster.admit(finisher, stage.work, now);
+                        continue;
+                    }
                     Some(Timed::End(finisher))
                 }
                 [true, _] => roots.next().map(Timed::Ready),
@@ -89,8 +100,11 @@ pub fn replay(
             let (parent, parent_end) = match event {
                 None => break known[0].min(known[1]),
                 Some(Timed::Ready(task)) if takes_cu(task) => {
-                    if tasks[task as usize].ceiling > 0.0 {
-                        cluster.admit(task, tasks[task as usize].work, now);
+                    let Task { work, ceiling, lag, is_rigid, narrow, .. } = tasks[task as usize];
+                    let first_work =
+                        if is_rigid { work + lag * ceiling } else { work - narrow.map_or(0.0, |stage| stage.work) };
+                    if ceiling > 0.0 {
+                        cluster.admit(task, first_work, now);
                     }
                     continue;
                 }

@@ -3,9 +3,13 @@
 //! In the order of service, a prefix of the tasks runs at its ceilings and the rest is held. What the
 //! prefix leaves goes to the margin: under `fifo` the first held task, under `fair` all the held ones
 //! of its priority alike. An event moves the boundary by a few tasks, however many are waiting.
+//!
+//! Rigid tasks are kept apart. Under `fifo` they take their turn, and one that doesn't fit holds up all behind it. Under the
+//! other policies they are served first.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::rigid::RigidTasks;
 use super::supply::{DUST, Policy};
 use super::workload::Task;
 use crate::fixed::Fixed;
@@ -18,9 +22,10 @@ pub(super) struct Slot {
     /// When it first got CU; infinite until then.
     pub start: f64,
     /// The work left: as of `full_since` at full speed, or plus its class's `served` when held under `fair`.
-    work: f64,
+    pub work: f64,
     /// None while it is held.
-    full_since: Option<f64>,
+    pub full_since: Option<f64>,
+    pub is_rigid: bool,
     rank: u32,
     id_rank: u32,
 }
@@ -33,6 +38,7 @@ impl Slot {
             start: f64::INFINITY,
             work: 0.0,
             full_since: None,
+            is_rigid: task.is_rigid,
             rank: task.rank,
             id_rank: task.id_rank,
         }
@@ -41,12 +47,12 @@ impl Slot {
 
 /// A place in the order of service.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+pub(super) struct Key {
     rank: u32,
     /// The ready time under `fifo`; under `fair` the ceiling, as the small are satisfied first.
     order: i64,
     id_rank: u32,
-    task: u32,
+    pub task: u32,
 }
 
 /// The held tasks of one priority under `fair`. They advance together, so one counter serves for all.
@@ -66,6 +72,7 @@ pub(super) fn sortable(value: f64) -> i64 {
 #[derive(Debug)]
 pub(super) struct Queue {
     pub policy: Policy,
+    pub rigid: RigidTasks,
     full: BTreeSet<Key>,
     held: BTreeSet<Key>,
     full_by_finish: BTreeSet<(i64, u32)>,
@@ -87,6 +94,7 @@ impl Queue {
     pub fn new(policy: Policy) -> Self {
         Self {
             policy,
+            rigid: RigidTasks::default(),
             full: BTreeSet::new(),
             held: BTreeSet::new(),
             full_by_finish: BTreeSet::new(),
@@ -110,7 +118,7 @@ impl Queue {
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = u32> {
-        self.full.iter().chain(&self.held).map(|key| key.task)
+        self.full.iter().chain(&self.held).map(|key| key.task).chain(self.rigid.tasks())
     }
 
     /// Each task that is getting CU, with how many.
@@ -119,7 +127,8 @@ impl Queue {
             let tasks = if self.policy == Policy::Fair { self.classes[&first.rank].by_finish.len() } else { 1 };
             self.held.iter().take(tasks).map(move |key| (key.task, rate))
         });
-        self.full.iter().map(|key| (key.task, slots[key.task as usize].ceiling)).chain(marginal)
+        let at_ceilings = self.full.iter().map(|key| key.task).chain(self.rigid.running());
+        at_ceilings.map(|task| (task, slots[task as usize].ceiling)).chain(marginal)
     }
 
     /// The last task in the order of service that is getting CU, with how many.
@@ -139,7 +148,9 @@ impl Queue {
         let slot = &mut slots[task as usize];
         slot.work = work;
         self.demand_cu += Fixed::new(slot.ceiling);
-        if self.held.first().is_none_or(|first| key < *first) {
+        if slot.is_rigid {
+            self.rigid.admit(key, now, slot)
+        } else if self.held.first().is_none_or(|first| key < *first) {
             self.make_full(key, now, slot)
         } else {
             self.hold(key, slot)
@@ -152,7 +163,11 @@ impl Queue {
         let key = self.key(task, slots);
         let slot = &mut slots[task as usize];
         self.demand_cu -= Fixed::new(slot.ceiling);
-        self.release(key, now, slot);
+        if slot.is_rigid {
+            self.rigid.remove(key, now, slot)
+        } else {
+            self.release(key, now, slot)
+        }
         if self.margin.is_some_and(|(first, _)| first == key) {
             let heir = self.held.first().filter(|heir| self.policy == Policy::Fair && heir.rank == key.rank);
             self.margin = heir.zip(self.margin).map(|(heir, (_, rate))| (*heir, rate));
@@ -167,13 +182,15 @@ impl Queue {
             return;
         }
         self.advance(now, slots);
-        let most_cu = cu * (1.0 + DUST);
+        let barrier = self.start_rigid(cu * (1.0 + DUST), now, slots);
+        let is_ahead = |key: &Key| barrier.is_none_or(|barrier| *key < barrier);
+        let most_cu = cu * (1.0 + DUST) - self.rigid.running_cu();
         // Under `fair` a task reaches its ceiling only if every held one of its priority can have as much.
         let peers =
             |queue: &Self, key: &Key| queue.classes.get(&key.rank).map_or(0, |class| class.by_finish.len()) as f64;
         while let Some(last) = self.full.last().copied()
             && let slot = &mut slots[last.task as usize]
-            && self.full_cu.get() + peers(self, &last) * slot.ceiling > most_cu
+            && (self.full_cu.get() + peers(self, &last) * slot.ceiling > most_cu || !is_ahead(&last))
         {
             self.release(last, now, slot);
             self.hold(last, slot);
@@ -181,15 +198,16 @@ impl Queue {
         while let Some(first) = self.held.first().copied()
             && let slot = &mut slots[first.task as usize]
             && self.full_cu.get() + peers(self, &first).max(1.0) * slot.ceiling <= most_cu
+            && is_ahead(&first)
         {
             self.release(first, now, slot);
             self.make_full(first, now, slot);
         }
-        let left_cu = cu - self.full_cu.get();
+        let left_cu = cu - self.rigid.running_cu() - self.full_cu.get();
         self.margin = self
             .held
             .first()
-            .filter(|_| left_cu > cu * DUST)
+            .filter(|first| left_cu > cu * DUST && is_ahead(first))
             .map(|first| (*first, left_cu / peers(self, first).max(1.0)));
 
         let mut start = |task: u32, needs_full: bool| {
@@ -211,11 +229,34 @@ impl Queue {
         self.next = self.find_next(slots);
     }
 
+    /// Gives the rigid task that holds up the other tasks behind it, if one does.
+    fn start_rigid(&mut self, cu: f64, now: f64, slots: &mut [Slot]) -> Option<Key> {
+        self.rigid.head()?;
+        let (is_fifo, others) = (self.policy == Policy::Fifo, [&self.full, &self.held]);
+        let ahead_cu = |head: Key, slots: &[Slot]| {
+            let ahead = others.iter().filter(|_| is_fifo).flat_map(|keys| keys.range(..head));
+            let sums_cu = ahead.scan(0.0, |sum_cu, key| {
+                let was_within = *sum_cu <= cu;
+                *sum_cu += slots[key.task as usize].ceiling;
+                was_within.then_some(*sum_cu)
+            });
+            sums_cu.last().unwrap_or(0.0)
+        };
+        self.rigid.start_in_turn(cu, ahead_cu, now, slots);
+        if self.policy == Policy::Backfill {
+            self.rigid.backfill(cu, now, slots);
+        }
+        self.rigid.head().filter(|_| is_fifo)
+    }
+
     fn key(&self, task: u32, slots: &[Slot]) -> Key {
         let slot = &slots[task as usize];
         // To the microsecond, so that rounding error breaks no tie.
-        let order =
-            if self.policy == Policy::Fair { sortable(slot.ceiling) } else { (slot.ready * 1e6).round() as i64 };
+        let order = if self.policy == Policy::Fair && !slot.is_rigid {
+            sortable(slot.ceiling)
+        } else {
+            (slot.ready * 1e6).round() as i64
+        };
         Key { rank: slot.rank, order, id_rank: slot.id_rank, task }
     }
 
@@ -279,7 +320,11 @@ impl Queue {
             let (task, served) = class.unwrap_or((first.task, 0.0));
             (self.margin_since + (slot_work(slots, task) - served) / rate, task)
         });
-        full.into_iter().chain(marginal).min_by(|one, other| one.0.total_cmp(&other.0)).unwrap_or((f64::INFINITY, 0))
+        full.into_iter()
+            .chain(marginal)
+            .chain(self.rigid.next_finish(slots))
+            .min_by(|one, other| one.0.total_cmp(&other.0))
+            .unwrap_or((f64::INFINITY, 0))
     }
 }
 

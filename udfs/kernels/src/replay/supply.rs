@@ -8,6 +8,8 @@ use crate::calendar::Zone;
 pub enum Policy {
     Fifo,
     Fair,
+    /// As `Fifo`, but a rigid task may pass one that doesn't fit, if it does not delay that one.
+    Backfill,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,9 +1,12 @@
-//! The tasks to replay, and what each waits for. Times are seconds from the first task's start.
+//! The tasks to replay, and what each waits for. Times are seconds from when the first task was submitted.
 
+use super::lags::fit_lags;
 use crate::calendar::SECOND_US;
 
 /// A ceiling above any cluster's size, which keeps sums of ceilings in range.
 const MAX_CEILING: f64 = 1e12;
+/// Rounded times can put a submission this long before the end that caused it.
+const ROUNDING_SECONDS: f64 = 1.5;
 
 /// A task as the history has it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,6 +21,12 @@ pub struct Recorded {
     pub group: u32,
     pub priority_weight: f64,
     pub job: Option<u32>,
+    /// When it began to wait. One that is after its start counts as unknown.
+    pub submit_us: Option<i64>,
+    /// It takes its average cores all at once, keeps its duration, and is never preempted.
+    pub is_rigid: bool,
+    /// Its duration is that on ample CU, and `max_cores` is the width of only a part of it.
+    pub has_stages: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -42,10 +51,18 @@ pub struct Task {
     pub recorded_start: f64,
     /// One of no length is taken to last a second.
     pub recorded_end: f64,
-    /// It is not ready before this. Minus infinity if it only follows its parents.
+    /// When it had been submitted and its parents had ended. Without a time of submission, its start.
+    pub recorded_ready: f64,
+    pub has_submit_time: bool,
+    /// The delay from "CU are free" to "it runs". A rigid task spends it holding its cores, and another before it asks for any.
+    pub lag: f64,
+    pub is_rigid: bool,
+    /// It does not ask for CU before this. Minus infinity if it only follows its parents.
     pub release: f64,
     pub work: f64,
     pub ceiling: f64,
+    /// The last part of its work, if that has a lower ceiling.
+    pub narrow: Option<Stage>,
     pub group: u32,
     /// 0 is served first.
     pub rank: u32,
@@ -53,9 +70,32 @@ pub struct Task {
 }
 
 #[derive(Debug, Clone, Copy)]
+pub struct Stage {
+    pub work: f64,
+    pub ceiling: f64,
+}
+
+impl Stage {
+    /// The narrow stage of a task that has a wide one. It is as many times narrower than the average as that is wider.
+    fn narrow(work: f64, average_cores: f64, wide_cores: f64) -> Option<Self> {
+        let ceiling = average_cores * average_cores / wide_cores;
+        let share_of_time = (wide_cores - average_cores) / (wide_cores - ceiling);
+        (work > 0.0 && wide_cores > average_cores)
+            .then_some(Self { work: work * share_of_time * ceiling / average_cores, ceiling })
+    }
+}
+
+impl Task {
+    /// The part of its lag that passes before it asks for CU.
+    pub fn lag_before_asking(&self) -> f64 {
+        if self.is_rigid { 0.0 } else { self.lag }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
 pub struct Edge {
     pub child: u32,
-    /// How long after the parent's end the child may start. It is negative only within a marker's one second.
+    /// How long after the parent's end the child may ask for CU. It is negative only within a marker's one second.
     pub lag: f64,
 }
 
@@ -64,6 +104,8 @@ pub struct Workload {
     origin_us: i64,
     /// In order of recorded start, so parents come before their children.
     pub tasks: Vec<Task>,
+    /// The tasks without parents, in order of release.
+    pub(super) roots: Vec<u32>,
     edges: Vec<Edge>,
     first_edges: Vec<u32>,
     pub max_gap_seconds: f64,
@@ -80,7 +122,11 @@ impl Workload {
             .map(|(place, record)| (record.start_us, record.end_us > record.start_us, record.id_rank, place))
             .collect();
         order.sort_unstable();
-        let origin_us = order.first().map_or(0, |first| first.0);
+        let submit_us = |record: &Recorded| record.submit_us.filter(|&at_us| at_us <= record.start_us);
+        let ready_us = |record: &Recorded| submit_us(record).unwrap_or(record.start_us);
+        let origin_us = records.iter().map(ready_us).min().unwrap_or(0);
+        // Where no task ever waited, the column is a copy of the start and says nothing.
+        let has_waits = records.iter().any(|record| ready_us(record) < record.start_us);
         let seconds = |us: i64| us as f64 / SECOND_US as f64;
         let end_us = |record: &Recorded| {
             if record.end_us == record.start_us { record.end_us + SECOND_US } else { record.end_us }
@@ -93,16 +139,30 @@ impl Workload {
         let mut tasks = Vec::with_capacity(records.len());
         for (place, (_, _, id_rank, record)) in (0..).zip(order) {
             let given = &records[record as usize];
-            let cores = given.max_cores.unwrap_or(given.cpu_seconds / seconds(end_us(given) - given.start_us));
+            let average_cores = given.cpu_seconds / seconds(end_us(given) - given.start_us);
+            let is_rigid = given.is_rigid && given.cpu_seconds > 0.0;
+            let scaled =
+                |cores: f64| (cores * growth * speedup).min(max_job_cu.unwrap_or(MAX_CEILING)).clamp(0.0, MAX_CEILING);
+            let stated_cores = given.max_cores.unwrap_or(average_cores);
+            let most_cores = if given.has_stages { stated_cores.max(average_cores) } else { stated_cores };
+            let ceiling = if is_rigid { (average_cores * growth).min(MAX_CEILING) } else { scaled(most_cores) };
+            let narrow = Stage::narrow(given.cpu_seconds * growth, average_cores, most_cores)
+                .map(|stage| Stage { ceiling: scaled(stage.ceiling), ..stage })
+                .filter(|stage| given.has_stages && !is_rigid && stage.ceiling > 0.0 && stage.ceiling < ceiling);
             places[record as usize] = place;
             tasks.push(Task {
                 record,
                 id_rank,
                 recorded_start: seconds(given.start_us - origin_us),
                 recorded_end: seconds(end_us(given) - origin_us),
-                release: seconds(given.start_us - origin_us),
+                recorded_ready: seconds(ready_us(given) - origin_us),
+                has_submit_time: has_waits && submit_us(given).is_some(),
+                lag: 0.0,
+                is_rigid,
+                release: seconds(ready_us(given) - origin_us),
                 work: given.cpu_seconds * growth,
-                ceiling: (cores * growth * speedup).min(max_job_cu.unwrap_or(MAX_CEILING)).clamp(0.0, MAX_CEILING),
+                ceiling,
+                narrow,
                 group: given.group,
                 rank: weights.partition_point(|&weight| weight > given.priority_weight) as u32,
                 parents: 0,
@@ -116,23 +176,42 @@ impl Workload {
         let (mut kept, mut first_edges) = (Vec::with_capacity(pairs.len()), vec![0; tasks.len() + 1]);
         for &(parent, child) in &pairs {
             let record = |task: u32| &records[tasks[task as usize].record as usize];
-            let gap = seconds(record(child).start_us - end_us(record(parent)));
+            let [gap, submit_gap] =
+                [record(child).start_us, ready_us(record(child))].map(|at_us| seconds(at_us - end_us(record(parent))));
             // A scheduler's marker takes no time, and must not cut the chain that runs through it.
             let is_marker = record(parent).cpu_seconds == 0.0 && record(parent).end_us == record(parent).start_us;
             if gap >= 0.0 || (is_marker && parent < child) {
+                let parent_end = tasks[parent as usize].recorded_end;
                 let follower = &mut tasks[child as usize];
                 follower.parents += 1;
-                if gap <= max_gap_seconds {
+                follower.recorded_ready = follower.recorded_ready.max(parent_end).min(follower.recorded_start);
+                // One that was submitted while its parent ran follows it at once, and is never ready before that submission.
+                if (-ROUNDING_SECONDS..=max_gap_seconds).contains(&submit_gap) {
                     follower.release = f64::NEG_INFINITY;
                 }
-                kept.push(Edge { child, lag: gap.min(max_gap_seconds) });
+                kept.push(Edge { child, lag: submit_gap.max(gap.min(0.0)).min(max_gap_seconds) });
                 first_edges[parent as usize + 1] += 1;
             }
         }
         for place in 1..first_edges.len() {
             first_edges[place] += first_edges[place - 1];
         }
-        Self { origin_us, tasks, backward_edges: pairs.len() - kept.len(), edges: kept, first_edges, max_gap_seconds }
+        if has_waits {
+            fit_lags(&mut tasks);
+            tasks.iter_mut().for_each(|task| task.release += task.lag_before_asking());
+            kept.iter_mut().for_each(|edge| edge.lag += tasks[edge.child as usize].lag_before_asking());
+        }
+        let mut roots: Vec<u32> = (0..tasks.len() as u32).filter(|&task| tasks[task as usize].parents == 0).collect();
+        roots.sort_by(|&one, &other| tasks[one as usize].release.total_cmp(&tasks[other as usize].release));
+        Self {
+            origin_us,
+            tasks,
+            roots,
+            backward_edges: pairs.len() - kept.len(),
+            edges: kept,
+            first_edges,
+            max_gap_seconds,
+        }
     }
 
     pub fn children(&self, parent: usize) -> &[Edge] {

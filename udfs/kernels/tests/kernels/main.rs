@@ -9,6 +9,7 @@ mod executors;
 mod hashes;
 mod planning;
 mod replay;
+mod rigid;
 mod runs;
 mod sweep;
 mod warehouse;

@@ -24,7 +24,8 @@ pub fn policy_named(name: &str) -> Result<Policy> {
     match name.to_lowercase().as_str() {
         "fifo" => Ok(Policy::Fifo),
         "fair" => Ok(Policy::Fair),
-        _ => exec_err!("'{name}' is not a policy: use fifo or fair"),
+        "backfill" => Ok(Policy::Backfill),
+        _ => exec_err!("'{name}' is not a policy: use fifo, fair or backfill"),
     }
 }
 

@@ -10,7 +10,7 @@ mod throttling;
 use std::collections::HashMap;
 
 use capsql_kernels::planning::who_blocked;
-use capsql_kernels::replay::replay;
+use capsql_kernels::replay::{Task, replay};
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
@@ -41,12 +41,18 @@ pub static FUNCTIONS: &[Function] = &[
          end_time TIMESTAMP, delay_seconds DOUBLE"
     ),
     kernel!(
-        "_unthrottle(model)",
-        1,
+        "_unthrottle(model, capacity_history)",
+        2,
         throttling::unthrottled_rows,
-        "task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, waited_seconds DOUBLE, stretch DOUBLE"
+        "task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, ready_time TIMESTAMP, waited_seconds DOUBLE,
+         stretch DOUBLE, assumed_stretch DOUBLE, has_stages BOOLEAN"
     ),
-    kernel!("_backtest(model, elastic)", 2, throttling::backtest, "median_seconds DOUBLE, p95_seconds DOUBLE"),
+    kernel!(
+        "_backtest(model, elastic, capacity_history)",
+        3,
+        throttling::backtest,
+        "median_seconds DOUBLE, p95_seconds DOUBLE"
+    ),
     kernel!(
         "_try_purchases(model, purchases, on_time)",
         3,
@@ -103,7 +109,10 @@ fn replay_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     model.check_all_end(&workload, &replayed.end)?;
     let column = |name: &str| model.column(name, &workload, (0..workload.tasks.len() as u32).map(Some));
     let instants = |times: &[f64]| integers(times.iter().map(|&at| workload.instant_us(at)));
-    let ends = model.tasks.integers("given_end_time")?;
+    let shifted = |times: &[f64], by: fn(&Task) -> f64| -> Vec<f64> {
+        times.iter().zip(&workload.tasks).map(|(at, task)| at + by(task)).collect()
+    };
+    let ends = model.tasks.integers("end_time")?;
     let delays = workload
         .tasks
         .iter()
@@ -114,8 +123,8 @@ fn replay_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         column("project")?,
         column("job")?,
         texts(workload.tasks.iter().map(|task| model.groups.names[task.group as usize].as_str())),
-        instants(&replayed.ready),
-        instants(&replayed.start),
+        instants(&shifted(&replayed.ready, |task| -task.lag_before_asking())),
+        instants(&shifted(&replayed.start, |task| task.lag - task.lag_before_asking())),
         instants(&replayed.end),
         doubles(delays),
     ])

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use capsql_kernels::calendar::SECOND_US;
 use capsql_kernels::planning::{Allowance, Deadlines, Promise};
 use capsql_kernels::replay::{Assumptions, Recorded, Supply, Workload, find_cycle};
 use datafusion::arrow::array::{ArrayRef, StringViewArray, UInt32Array};
@@ -63,6 +64,13 @@ impl Model {
         };
         let tasks = model.table("tasks")?;
         let (ids, records) = (tasks.texts("task_id")?, records(&tasks, &groups)?);
+        let mut early =
+            (0..records.len()).filter(|&row| records[row].submit_us > Some(records[row].start_us + SECOND_US));
+        if let Some(row) = early.next() {
+            let (count, id) = (early.count() + 1, ids.value(row));
+            statement
+                .warn(format!("tasks whose submit_time is after their start, and is ignored: {count}, such as {id}"));
+        }
         let setting = |name: &str| model.double(name)?.ok_or_else(|| exec_datafusion_err!("{name} must not be NULL"));
         let elastic = elastic_schedule(&model.table("elastic")?)?;
         let dependencies = model.table("dependencies")?;
@@ -199,9 +207,17 @@ impl Model {
     }
 
     pub fn check_all_end(&self, workload: &Workload, ends: &[f64]) -> Result<()> {
-        let Some(place) = ends.iter().position(|end| end.is_infinite()) else { return Ok(()) };
+        let unended = || (0..ends.len()).filter(|&place| ends[place].is_infinite());
+        // A rigid task that never fits holds up those behind it, so the widest is the cause.
+        let rigid = unended().filter(|&place| workload.tasks[place].is_rigid);
+        let widest = rigid.max_by(|&one, &other| workload.tasks[one].ceiling.total_cmp(&workload.tasks[other].ceiling));
+        let Some(place) = widest.or(unended().next()) else { return Ok(()) };
         let task = &workload.tasks[place];
         let cause = match task.ceiling {
+            cores if task.is_rigid => format!(
+                "it is rigid, and needs {} cores at once, which its group never has",
+                (cores * 100.0).round() / 100.0
+            ),
             0.0 => "its max_cores is not above 0".to_owned(),
             _ => format!(
                 "its group {} has no maximum to speak of, or exclusive groups hold the whole total",
@@ -237,6 +253,8 @@ fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
         (tasks.texts("task_id")?, tasks.texts("project")?, tasks.texts("quota")?, tasks.texts("job")?);
     let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
     let (max_cores, weights) = (tasks.doubles("max_cores")?, tasks.doubles("priority_weight")?);
+    let (submits, rigids) = (tasks.integers("submit_time")?, tasks.integers("rigid")?);
+    let stages = tasks.integers("has_stages")?;
     if tasks.count() == 0 {
         return exec_err!(
             "there are no finished tasks to replay. Give some with --source KIND=LOCATION, or try --demo"
@@ -256,6 +274,9 @@ fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
             max_cores: at(&max_cores, row).filter(|cores| !cores.is_nan()),
             group: groups.of_task(at(&projects, row), at(&own_quotas, row)),
             priority_weight: at(&weights, row).unwrap_or(1.0),
+            submit_us: at(&submits, row),
+            is_rigid: at(&rigids, row) == Some(1),
+            has_stages: at(&stages, row) == Some(1),
             job: at(&jobs, row).map(|job| {
                 let next = job_numbers.len() as u32;
                 *job_numbers.entry((at(&projects, row), job)).or_insert(next)

@@ -8,6 +8,7 @@
 mod bounds;
 mod saturation;
 mod waits;
+mod widths;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -29,14 +30,17 @@ const SHOWING_SECONDS: f64 = 60.0;
 const SAMPLES_A_TASK: usize = 16;
 
 /// By task, in the workload's order.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Unthrottled {
+    pub ready: Vec<f64>,
     pub start: Vec<f64>,
     pub end: Vec<f64>,
     /// How long it stood in the queue before its recorded start.
     pub waited: Vec<f64>,
     /// Its recorded duration over its duration on ample CU.
     pub stretch: Vec<f64>,
+    /// The part of that which is only assumed, as no run of its job shows how fast it can go.
+    pub assumed_stretch: Vec<f64>,
 }
 
 /// `jobs`, `most_cores` and the result are in the workload's order. Its ceilings are the recorded averages.
@@ -55,7 +59,11 @@ pub fn unthrottle(
         .tasks
         .iter()
         .zip(most_cores)
-        .map(|(task, most)| most.clamp(task.ceiling, task.ceiling * MOST_STRETCH))
+        .map(
+            |(task, most)| {
+                if task.is_rigid { task.ceiling } else { most.clamp(task.ceiling, task.ceiling * MOST_STRETCH) }
+            },
+        )
         .collect();
     let history = History { workload, supply, jobs, by_end, cancelled };
 
@@ -77,12 +85,13 @@ pub fn unthrottle(
     }
     let mut moments = vec![Vec::new(); supply.plans[0].routes.len()];
     history.pinned(&ceilings, Some(&mut moments))?;
-    history.fill_unseen_ceilings(&mut ceilings, &limits, &moments);
+    let assumed_stretch = history.fill_unseen_ceilings(&mut ceilings, &limits, &moments);
+    history.fill_from_widths(&mut ceilings, most_cores);
     // With those, the lulls that a too-low ceiling showed are gone.
     moments.iter_mut().for_each(Vec::clear);
     history.pinned(&ceilings, Some(&mut moments))?;
     let ready = history.ready_times(&moments);
-    Ok(history.on_ample_cu(&ceilings, &ready))
+    Ok(Unthrottled { assumed_stretch, ..history.on_ample_cu(&ceilings, &ready) })
 }
 
 struct History<'a> {
@@ -99,7 +108,7 @@ impl History<'_> {
         let tasks = &self.workload.tasks;
         let mut cluster = Cluster::new(self.workload, self.supply);
         for ((slot, task), ceiling) in cluster.slots.iter_mut().zip(tasks).zip(ceilings) {
-            (slot.ceiling, slot.ready) = (*ceiling, task.recorded_start);
+            (slot.ceiling, slot.ready, slot.is_rigid) = (*ceiling, task.recorded_start, false);
         }
         let takes_cu = |task: &u32| tasks[*task as usize].work > 0.0 && ceilings[*task as usize] > 0.0;
         let mut starts = (0..tasks.len() as u32).filter(takes_cu).peekable();
@@ -129,7 +138,8 @@ impl History<'_> {
     }
 
     /// The fit gives only a lower bound for a task that was on the margin all its life. Its job's other runs may show more.
-    fn fill_unseen_ceilings(&self, ceilings: &mut [f64], limits: &[f64], moments: &[Vec<Moment>]) {
+    /// Gives the factor by which each ceiling was raised with nothing to go by.
+    fn fill_unseen_ceilings(&self, ceilings: &mut [f64], limits: &[f64], moments: &[Vec<Moment>]) -> Vec<f64> {
         let tasks = &self.workload.tasks;
         let was_seen_free = |place: usize| {
             let task = &tasks[place];
@@ -152,11 +162,14 @@ impl History<'_> {
             (0..tasks.len()).map(|place| tasks[place].work == 0.0 || was_seen_free(place)).collect();
         let typical =
             self.median_by_job((0..tasks.len()).filter(|&place| is_seen[place]).map(|place| (place, ceilings[place])));
+        let mut assumed = vec![1.0; tasks.len()];
         for place in (0..tasks.len()).filter(|&place| !is_seen[place]) {
             let of_job = self.jobs[place].and_then(|job| typical.get(&job));
             let guess = of_job.map_or(ceilings[place] * UNSEEN_STRETCH, |typical| typical.max(ceilings[place]));
+            assumed[place] = if of_job.is_none() { guess.min(limits[place]) / ceilings[place] } else { 1.0 };
             ceilings[place] = guess.min(limits[place]);
         }
+        assumed
     }
 
     /// For each task, when its last parent ends.
@@ -174,14 +187,15 @@ impl History<'_> {
         let tasks = &self.workload.tasks;
         let recorded_inputs = self.inputs_done(|parent| tasks[parent].recorded_end);
         let mut inputs_done = vec![f64::NEG_INFINITY; tasks.len()];
-        let mut result = Unthrottled { start: Vec::new(), end: Vec::new(), waited: Vec::new(), stretch: Vec::new() };
+        let mut result = Unthrottled::default();
         for (place, task) in tasks.iter().enumerate() {
-            let lag = ready[place] - recorded_inputs[place];
-            let start = if lag <= self.workload.max_gap_seconds + 1e-6 {
-                inputs_done[place] + lag
-            } else {
-                ready[place].max(inputs_done[place])
+            let gap = ready[place] - recorded_inputs[place];
+            let ample_ready = match task.has_submit_time {
+                true if task.release.is_finite() => (task.release - task.lag_before_asking()).max(inputs_done[place]),
+                _ if gap <= self.workload.max_gap_seconds + 1e-6 => inputs_done[place] + gap,
+                _ => ready[place].max(inputs_done[place]),
             };
+            let start = ample_ready + task.lag;
             let recorded_seconds = task.recorded_end - task.recorded_start;
             let stretch = if task.work > 0.0 { (ceilings[place] * recorded_seconds / task.work).max(1.0) } else { 1.0 };
             let stretch = if stretch < 1.0 + 1e-9 { 1.0 } else { stretch };
@@ -189,9 +203,10 @@ impl History<'_> {
             for edge in self.workload.children(place) {
                 inputs_done[edge.child as usize] = inputs_done[edge.child as usize].max(end);
             }
+            result.ready.push(ample_ready);
             result.start.push(start);
             result.end.push(end);
-            result.waited.push(task.recorded_start - ready[place]);
+            result.waited.push(task.recorded_start - ready[place] - task.lag);
             result.stretch.push(stretch);
         }
         result

@@ -28,7 +28,7 @@ pub fn note_moment(cluster: &mut Cluster, group: u32, now: f64, found_free: bool
     let queue = &cluster.queues[place];
     let last_served = queue.last_served(&cluster.slots);
     // Under `fifo` the last task takes whatever is left, so a stretch goes on while that task could have filled it.
-    let goes_on = queue.policy == Policy::Fifo
+    let goes_on = queue.policy != Policy::Fair
         && !found_free
         && moments.last().is_some_and(|last| last.saturated_since.is_some());
     let hidden_cu = last_served.filter(|_| goes_on).map_or(0.0, |(_, cu)| cu * HIDDEN_SHARE);

@@ -7,8 +7,10 @@ use super::{BLUR_SECONDS, History, median};
 use crate::calendar::DAY_US;
 use crate::replay::Policy;
 
+const DAY_SECONDS: f64 = 86_400.0;
+
 impl History<'_> {
-    /// When each task was ready: its recorded start, unless it began as CU came free in a saturated group.
+    /// When each task was ready: as recorded, unless that is unknown and it began as CU came free in a saturated group.
     pub(super) fn ready_times(&self, moments: &[Vec<Moment>]) -> Vec<f64> {
         let tasks = &self.workload.tasks;
         let inputs_done = self.inputs_done(|parent| tasks[parent].recorded_end);
@@ -34,7 +36,7 @@ impl History<'_> {
                 (*started, *floor) = (task.recorded_start, *next_floor);
             }
             let (earliest, known) = match queued_since[place] {
-                None => (task.recorded_start, Some(task.recorded_start)),
+                None => (task.recorded_ready, Some(task.recorded_ready)),
                 Some(since) => {
                     let lag = self.jobs[place].and_then(|job| lag_by_job.get(&job)).copied().unwrap_or(usual_lag);
                     let earliest = floor.max(since).max(inputs_done[place]).min(task.recorded_start);
@@ -57,7 +59,27 @@ impl History<'_> {
                 *roof = roof.min(latest);
             }
         }
+        self.keep_to_schedules(&mut ready, &inputs_done, &queued_since);
         ready
+    }
+
+    /// A queue can hide that a job waits for a time of day as well as for its parents. If it does on most nights, it did on
+    /// the others too, so no queued run was ready before the usual time.
+    fn keep_to_schedules(&self, ready: &mut [f64], inputs_done: &[f64], queued_since: &[Option<f64>]) {
+        let tasks = &self.workload.tasks;
+        for places in self.daily_jobs() {
+            let is_scheduled = |place: &usize| ready[*place] > inputs_done[*place] + self.workload.max_gap_seconds;
+            let scheduled: Vec<usize> = places.iter().copied().filter(is_scheduled).collect();
+            if scheduled.len() <= (places.len() / 2).max(2) {
+                continue;
+            }
+            let offset = |place: usize| self.time_of_day_beside(ready[place], tasks[places[0]].recorded_start);
+            let usual = median(scheduled.into_iter().map(offset).collect()).unwrap_or_default();
+            let queued = places.iter().copied().filter(|&place| queued_since[place].is_some());
+            for (place, early) in queued.map(|place| (place, usual - offset(place))).collect::<Vec<_>>() {
+                ready[place] = (ready[place] + early.max(0.0)).min(tasks[place].recorded_start);
+            }
+        }
     }
 
     /// The earliest that a task can have been in the queue, if it may have waited at all.
@@ -67,7 +89,7 @@ impl History<'_> {
         let end_of = |task: u32| tasks[task as usize].recorded_end;
         let ended = self.by_end.partition_point(|&other| end_of(other) <= task.recorded_start + BLUR_SECONDS / 3.0);
         let freed_at = end_of(*self.by_end[..ended].last()?);
-        if task.work == 0.0 || freed_at < task.recorded_start - BLUR_SECONDS {
+        if task.work == 0.0 || task.has_submit_time || freed_at < task.recorded_start - BLUR_SECONDS {
             return None;
         }
         let before = moment_at(&moments[task.group as usize], task.recorded_start - BLUR_SECONDS)?;
@@ -79,31 +101,36 @@ impl History<'_> {
         before.saturated_since.filter(|_| !could_take)
     }
 
-    /// For each task, its start had it begun at the earliest time of day that its job ever did. A job
-    /// that runs more than once a day has no one schedule.
+    /// For each task, its start had it begun at the earliest time of day that its job ever did.
     fn earliest_starts(&self) -> Vec<f64> {
-        const DAY_SECONDS: f64 = 86_400.0;
         let tasks = &self.workload.tasks;
-        let time_of_day = |place: usize| {
-            (self.supply.zone.wall_us(self.workload.instant_us(tasks[place].recorded_start)) % DAY_US) as f64 / 1e6
-        };
-        let mut runs: HashMap<u32, Vec<usize>> = HashMap::new();
-        self.jobs
-            .iter()
-            .enumerate()
-            .for_each(|(place, job)| job.iter().for_each(|job| runs.entry(*job).or_default().push(place)));
         let mut starts: Vec<f64> = tasks.iter().map(|task| task.recorded_start).collect();
-        for places in runs.values() {
-            let days =
-                (tasks[places[places.len() - 1]].recorded_start - tasks[places[0]].recorded_start) / DAY_SECONDS + 1.0;
-            if places.len() as f64 > 1.5 * days {
-                continue;
-            }
-            // Measured from the first run's time of day, so that midnight is no boundary.
-            let offset = |place: usize| (time_of_day(place) - time_of_day(places[0]) + 1.5 * DAY_SECONDS) % DAY_SECONDS;
+        for places in self.daily_jobs() {
+            let offset =
+                |place: usize| self.time_of_day_beside(tasks[place].recorded_start, tasks[places[0]].recorded_start);
             let earliest = places.iter().map(|&place| offset(place)).fold(f64::INFINITY, f64::min);
             places.iter().for_each(|&place| starts[place] -= offset(place) - earliest);
         }
         starts
+    }
+
+    /// The tasks of each job that runs about once a day. One that runs more often has no one schedule.
+    fn daily_jobs(&self) -> impl Iterator<Item = Vec<usize>> {
+        let tasks = &self.workload.tasks;
+        let mut runs: HashMap<u32, Vec<usize>> = HashMap::new();
+        for (place, job) in self.jobs.iter().enumerate().filter_map(|(place, job)| Some((place, (*job)?))) {
+            runs.entry(job).or_default().push(place);
+        }
+        runs.into_values().filter(|places| {
+            let days =
+                (tasks[places[places.len() - 1]].recorded_start - tasks[places[0]].recorded_start) / DAY_SECONDS + 1.0;
+            places.len() as f64 <= 1.5 * days
+        })
+    }
+
+    /// A time of day, measured from twelve hours before that of `anchor`, so that midnight is no boundary.
+    fn time_of_day_beside(&self, at: f64, anchor: f64) -> f64 {
+        let time_of_day = |at: f64| (self.supply.zone.wall_us(self.workload.instant_us(at)) % DAY_US) as f64 / 1e6;
+        (time_of_day(at) - time_of_day(anchor) + 1.5 * DAY_SECONDS) % DAY_SECONDS
     }
 }

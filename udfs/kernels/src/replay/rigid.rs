@@ -1,0 +1,98 @@
+//! One group's rigid tasks. Each waits until all its cores are free, and then keeps them to its end.
+
+use std::collections::BTreeSet;
+
+use super::queue::{Key, Slot, sortable};
+use crate::fixed::Fixed;
+
+/// How far down the line `backfill` looks. Real schedulers have such a limit too.
+const BACKFILL_DEPTH: usize = 500;
+
+#[derive(Debug, Default)]
+pub(super) struct RigidTasks {
+    waiting: BTreeSet<Key>,
+    /// By finish.
+    running: BTreeSet<(i64, u32)>,
+    running_cu: Fixed,
+}
+
+fn finish(slot: &Slot) -> f64 {
+    slot.full_since.unwrap_or_default() + slot.work / slot.ceiling
+}
+
+impl RigidTasks {
+    pub fn head(&self) -> Option<Key> {
+        self.waiting.first().copied()
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = u32> {
+        self.running.iter().map(|entry| entry.1)
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = u32> {
+        self.running().chain(self.waiting.iter().map(|key| key.task))
+    }
+
+    pub fn running_cu(&self) -> f64 {
+        if self.running.is_empty() { 0.0 } else { self.running_cu.get() }
+    }
+
+    pub fn next_finish(&self, slots: &[Slot]) -> Option<(f64, u32)> {
+        self.running().next().map(|task| (finish(&slots[task as usize]), task))
+    }
+
+    /// One that has started already comes from another group, and goes on.
+    pub fn admit(&mut self, key: Key, now: f64, slot: &mut Slot) {
+        if slot.start.is_finite() {
+            self.start(key, now, slot);
+        } else {
+            self.waiting.insert(key);
+        }
+    }
+
+    /// Leaves in the slot the work that the task has left.
+    pub fn remove(&mut self, key: Key, now: f64, slot: &mut Slot) {
+        self.waiting.remove(&key);
+        if let Some(since) = slot.full_since {
+            self.running.remove(&(sortable(finish(slot)), key.task));
+            self.running_cu -= Fixed::new(slot.ceiling);
+            (slot.work, slot.full_since) = (slot.work - slot.ceiling * (now - since), None);
+        }
+    }
+
+    /// Starts tasks from the head of the line while they fit. `ahead_cu` is what other tasks want before a given one.
+    pub fn start_in_turn(&mut self, cu: f64, ahead_cu: impl Fn(Key, &[Slot]) -> f64, now: f64, slots: &mut [Slot]) {
+        while let Some(head) = self.head()
+            && self.running_cu() + slots[head.task as usize].ceiling + ahead_cu(head, slots) <= cu
+        {
+            self.start(head, now, &mut slots[head.task as usize]);
+        }
+    }
+
+    /// Starts the tasks behind the head that fit now, and that either end before it could start or leave it its cores.
+    pub fn backfill(&mut self, cu: f64, now: f64, slots: &mut [Slot]) {
+        let Some(head) = self.head() else { return };
+        let (mut head_start, mut spare_cu) = (now, cu - self.running_cu() - slots[head.task as usize].ceiling);
+        for slot in self.running().map(|task| &slots[task as usize]) {
+            if spare_cu >= 0.0 && finish(slot) > head_start + super::TOGETHER_SECONDS {
+                break;
+            }
+            (head_start, spare_cu) = (finish(slot), spare_cu + slot.ceiling);
+        }
+        for key in self.waiting.iter().skip(1).take(BACKFILL_DEPTH).copied().collect::<Vec<_>>() {
+            let slot = &mut slots[key.task as usize];
+            let ends_first = now + slot.work / slot.ceiling <= head_start + super::TOGETHER_SECONDS;
+            if self.running_cu() + slot.ceiling <= cu && (ends_first || slot.ceiling <= spare_cu) {
+                spare_cu -= if ends_first { 0.0 } else { slot.ceiling };
+                self.start(key, now, slot);
+            }
+        }
+    }
+
+    fn start(&mut self, key: Key, now: f64, slot: &mut Slot) {
+        self.waiting.remove(&key);
+        (slot.start, slot.full_since) = (slot.start.min(now), Some(now));
+        self.running.insert((sortable(finish(slot)), key.task));
+        self.running_cu += Fixed::new(slot.ceiling);
+    }
+}
