@@ -24,7 +24,8 @@ slots_per_executor = 8
 ";
 
 /// They promise no order of rows.
-const UNORDERED: [&str; 4] = ["finished_tasks", "infer_dependencies", "unthrottle", "with_deadlines"];
+const UNORDERED: [&str; 6] =
+    ["demand", "finished_tasks", "infer_dependencies", "timed_dependencies", "unthrottle", "with_deadlines"];
 
 impl Cluster {
     fn upload_folder(&self, name: &str, path: &str) {
@@ -42,8 +43,10 @@ impl Cluster {
         let entries = csv::Reader::from_reader(listing.as_bytes()).into_records().map(Result::unwrap);
         let is_run =
             |tags: Vec<&str>| is_chosen(&tags) && !tags.iter().any(|tag| ["source", "scalar", "report"].contains(tag));
-        let names: Vec<String> =
+        let mut names: Vec<String> =
             entries.filter(|entry| is_run(entry[1].split(", ").collect())).map(|entry| entry[0].to_owned()).collect();
+        // It reads nothing but the result of `plan`, which is slow and is run anyway.
+        names.retain(|name| name != "purchase_json");
         let line = |name: &String| match name.as_str() {
             "capacity_curve" | "elastic_schedule" | "min_capacity" => format!(".run {name} tasks=with_deadlines\n"),
             _ => format!(".run {name}\n"),
