@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use capsql_core::error::{Result, fail, failure};
-use datafusion_postgres::pgwire::api::auth::Password;
-use datafusion_postgres::pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
-use datafusion_postgres::pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramServerAuth, gen_salted_password};
-use datafusion_postgres::pgwire::messages::startup::{Authentication, PasswordMessageFamily};
-use datafusion_postgres::pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
+use pgwire::api::auth::Password;
+use pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
+use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramServerAuth, gen_salted_password};
+use pgwire::messages::startup::{Authentication, PasswordMessageFamily};
+use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request};
 use ring::rand::{SecureRandom, SystemRandom};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::client::verify_server_cert_signed_by_trust_anchor;

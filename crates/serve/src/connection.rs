@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use datafusion_postgres::pgwire::messages::data::{NoData, ParameterDescription};
-use datafusion_postgres::pgwire::messages::extendedquery::{
+use pgwire::messages::data::{NoData, ParameterDescription};
+use pgwire::messages::extendedquery::{
     Bind, BindComplete, CloseComplete, Parse, ParseComplete, TARGET_TYPE_BYTE_STATEMENT,
 };
-use datafusion_postgres::pgwire::messages::response::{ReadyForQuery, TransactionStatus};
-use datafusion_postgres::pgwire::messages::startup::{
+use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
+use pgwire::messages::startup::{
     Authentication, BackendKeyData, NegotiateProtocolVersion, ParameterStatus, SecretKey,
 };
-use datafusion_postgres::pgwire::messages::{
+use pgwire::messages::{
     PgWireBackendMessage as Reply, PgWireFrontendMessage as Request, ProtocolVersion,
 };
 use tokio::net::TcpStream;

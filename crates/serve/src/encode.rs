@@ -9,8 +9,8 @@ use chrono::{DateTime, FixedOffset};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit};
-use datafusion_postgres::pgwire::messages::data::{DataRow, FORMAT_CODE_BINARY, FieldDescription, RowDescription};
-use datafusion_postgres::pgwire::messages::{Message, PgWireBackendMessage as Reply};
+use pgwire::messages::data::{DataRow, FORMAT_CODE_BINARY, FieldDescription, RowDescription};
+use pgwire::messages::{Message, PgWireBackendMessage as Reply};
 use tokio_postgres::types::{Kind, ToSql, Type};
 
 use super::refusal::{Outcome, refusal, refuse};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use capsql_planner::Statement;
-use datafusion_postgres::pgwire::messages::PgWireBackendMessage as Reply;
-use datafusion_postgres::pgwire::messages::extendedquery::PortalSuspended;
-use datafusion_postgres::pgwire::messages::response::{CommandComplete, EmptyQueryResponse};
+use pgwire::messages::PgWireBackendMessage as Reply;
+use pgwire::messages::extendedquery::PortalSuspended;
+use pgwire::messages::response::{CommandComplete, EmptyQueryResponse};
 
 use super::command::Command;
 use super::connection::{Connection, Content, Portal};

@@ -8,8 +8,8 @@ use capsql_core::error::{Result, fail};
 use capsql_planner::{Spelling, Statement, ValueType, convert};
 use datafusion::arrow::array::{ArrayRef, AsArray, StringArray};
 use datafusion::arrow::datatypes::IntervalMonthDayNanoType;
-use datafusion_postgres::pgwire::messages::cancel::CancelRequest;
-use datafusion_postgres::pgwire::messages::startup::SecretKey;
+use pgwire::messages::cancel::CancelRequest;
+use pgwire::messages::startup::SecretKey;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
 

@@ -12,7 +12,7 @@ use datafusion::common::ScalarValue;
 use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
-use datafusion_postgres::pgwire::messages::extendedquery::Bind;
+use pgwire::messages::extendedquery::Bind;
 use tokio_postgres::types::{FromSql, Kind, Type};
 
 use super::command::Tokens;

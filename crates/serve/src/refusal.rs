@@ -5,7 +5,7 @@ use std::io;
 use capsql_core::error::Error;
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
-use datafusion_postgres::pgwire::error::PgWireError;
+use pgwire::error::PgWireError;
 use tokio::task::JoinError;
 use tokio_postgres::error::SqlState;
 

@@ -3,11 +3,11 @@
 use std::io;
 
 use bytes::BytesMut;
-use datafusion_postgres::pgwire::error::ErrorInfo;
-use datafusion_postgres::pgwire::messages::{
+use pgwire::error::ErrorInfo;
+use pgwire::messages::{
     DecodeContext, PgWireBackendMessage as Reply, PgWireFrontendMessage as Request, ProtocolVersion,
 };
-use datafusion_postgres::pgwire::tokio::server::{MaybeTls, negotiate_tls};
+use pgwire::tokio::server::{MaybeTls, negotiate_tls};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;

@@ -1,4 +1,5 @@
-//! The line that shows that long work is going on.
+//! The line that shows that long work is going on. indicatif fills its line to the terminal's edge, where the echo
+//! of Ctrl-C wraps and leaves that line behind, so it is not used.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
