@@ -1,11 +1,12 @@
 //! A report as one page, with no script and nothing to fetch.
 
 use capsql_core::error::{Result, failure};
+use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthStr;
 
-use super::chart::{Chart, Label, Panel, Tick};
+use super::chart::Chart;
 use super::options::Show;
 use super::table::{Column, Table};
 use super::{Figure, Item, Report};
@@ -25,8 +26,10 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
         style => markup(include_str!("page.css")),
         items => Value::from_iter(report.items.iter().map(item))
     };
-    // The name's ending turns escaping on.
-    let rendered = Environment::new().render_named_str("page.html", include_str!("page.html"), page);
+    let mut environment = Environment::new();
+    environment.add_filter("percent", percent);
+    // A template whose name ends in .html escapes every value, unless that is marked as safe.
+    let rendered = environment.render_named_str("page.html", include_str!("page.html"), page);
     rendered.map(String::into_bytes).map_err(|error| failure!("the page could not be made: {error}"))
 }
 
@@ -114,47 +117,8 @@ fn column(column: &Column) -> Value {
 }
 
 fn chart(chart: &Chart) -> Value {
-    let legend = chart.legend.iter().map(|key| {
-        context! { name => key.name.as_str(), colour => key.colour.as_str(), dashed => key.is_reference }
-    });
     let (left_px, right_px) = chart.margins_px();
-    context! {
-        x_label => chart.x_label.as_str(),
-        y_label => chart.y_label.as_str(),
-        x_ticks => Value::from_iter(chart.x_ticks.iter().map(|mark| tick(mark, mark.share))),
-        y_ticks => Value::from_iter(chart.y_ticks.iter().map(|mark| tick(mark, 1.0 - mark.share))),
-        legend => Value::from_iter(legend),
-        panels => Value::from_iter(chart.panels.iter().map(panel)),
-        notes => Value::from_iter(chart.notes.iter().map(String::as_str)),
-        left_px => left_px,
-        right_px => right_px
-    }
-}
-
-fn panel(panel: &Panel) -> Value {
-    context! {
-        title => panel.title.as_str(),
-        height_px => panel.height_px,
-        marks => markup(&panel.marks),
-        references => markup(&panel.references),
-        labels => Value::from_iter(panel.labels.iter().map(label))
-    }
-}
-
-fn tick(tick: &Tick, share: f64) -> Value {
-    context! { at => percent(share), text => tick.text.as_str(), wide => tick.is_wide_only }
-}
-
-fn label(label: &Label) -> Value {
-    context! {
-        x => percent(label.left),
-        width => percent(label.width),
-        y_px => label.top_px,
-        height_px => label.height_px,
-        name => label.name.as_str(),
-        amount => label.amount.as_str(),
-        has_room => label.has_room
-    }
+    context! { chart => Value::from(Serde(chart)), left_px => left_px, right_px => right_px }
 }
 
 fn percent(share: f64) -> String {

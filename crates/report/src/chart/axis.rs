@@ -4,6 +4,7 @@ use capsql_core::error::Result;
 use capsql_core::output::Cell;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeZone};
 use datafusion::arrow::array::timezone::Tz;
+use serde::Serialize;
 
 use super::{NARROW_PX, WIDE_PX, width_px};
 use crate::table::{Table, heading, with_commas};
@@ -71,6 +72,7 @@ pub fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
 }
 
+#[derive(Serialize)]
 pub struct Tick {
     /// From the axis's low end.
     pub share: f64,

@@ -1,7 +1,6 @@
 //! Shapes, drawn as SVG that stretches to fill its plot.
 
-use capsql_core::error::{Result, failure};
-use plotters::prelude::{Color, IntoDrawingArea, PathElement, Polygon, RGBColor, Rectangle, SVGBackend};
+use std::fmt;
 
 /// The drawing's units, across and down.
 const SIDE: u32 = 2000;
@@ -16,31 +15,41 @@ pub enum Shape {
     Dot(Spot),
 }
 
-pub fn css(RGBColor(red, green, blue): RGBColor) -> String {
-    format!("#{red:02x}{green:02x}{blue:02x}")
+/// Red, green and blue. It is displayed as in CSS.
+#[derive(Clone, Copy)]
+pub struct Rgb(pub u8, pub u8, pub u8);
+
+impl fmt::Display for Rgb {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "#{:02X}{:02X}{:02X}", self.0, self.1, self.2)
+    }
 }
 
-pub fn svg(shapes: &[(Shape, RGBColor)]) -> Result<String> {
+/// The result holds only numbers and colours, so it needs no escaping.
+pub fn svg(shapes: &[(Shape, Rgb)]) -> String {
     if shapes.is_empty() {
-        return Ok(String::new());
+        return String::new();
     }
-    let mut drawn = String::new();
-    {
-        let area = SVGBackend::with_string(&mut drawn, (SIDE, SIDE)).into_drawing_area();
-        for (shape, colour) in shapes {
-            let outcome = match shape {
-                Shape::Bar([from, to]) => area.draw(&Rectangle::new([units(*from), units(*to)], colour.filled())),
-                Shape::Area(spots) => area.draw(&Polygon::new(path(spots), colour.filled())),
-                Shape::Line(spots) => area.draw(&PathElement::new(path(spots), colour.stroke_width(2))),
-                // A circle would be stretched, but a line's round end is not.
-                Shape::Dot(spot) => area.draw(&PathElement::new(vec![units(*spot); 2], colour.stroke_width(7))),
-            };
-            outcome.map_err(|error| failure!("the chart could not be drawn: {error}"))?;
+    let elements: Vec<String> = shapes.iter().map(|(shape, colour)| element(shape, *colour)).collect();
+    let inside = elements.join("\n");
+    format!(r#"<svg viewBox="0 0 {SIDE} {SIDE}" preserveAspectRatio="none" width="100%" height="100%">{inside}</svg>"#)
+}
+
+fn element(shape: &Shape, colour: Rgb) -> String {
+    let line = |spots: &[Spot], width: u32| {
+        format!(r#"<polyline fill="none" stroke="{colour}" stroke-width="{width}" points="{}"/>"#, points(spots))
+    };
+    match shape {
+        Shape::Bar(corners) => {
+            let [(x1, y1), (x2, y2)] = corners.map(units);
+            let (x, y, width, height) = (x1.min(x2), y1.min(y2), x1.abs_diff(x2), y1.abs_diff(y2));
+            format!(r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" fill="{colour}"/>"#)
         }
-        area.present().map_err(|error| failure!("the chart could not be drawn: {error}"))?;
+        Shape::Area(spots) => format!(r#"<polygon fill="{colour}" points="{}"/>"#, points(spots)),
+        Shape::Line(spots) => line(spots, 2),
+        // A circle would be stretched, but a line's round end is not.
+        Shape::Dot(spot) => line(&[*spot], 7),
     }
-    let inside = drawn.split_once('>').map_or("", |(_, inside)| inside);
-    Ok(format!(r#"<svg viewBox="0 0 {SIDE} {SIDE}" preserveAspectRatio="none" width="100%" height="100%">{inside}"#))
 }
 
 fn units((across, down): Spot) -> (i32, i32) {
@@ -48,21 +57,22 @@ fn units((across, down): Spot) -> (i32, i32) {
     (scaled(across), scaled(down))
 }
 
-/// Of the points that fall on one upright, the ends and the extremes draw the same as all of them.
-fn path(spots: &[Spot]) -> Vec<(i32, i32)> {
-    let points: Vec<(i32, i32)> = spots.iter().copied().map(units).collect();
+/// The value of a `points` attribute. Where many points share one x, only the first, the last, the lowest and the
+/// highest are kept, because they draw the same picture.
+fn points(spots: &[Spot]) -> String {
+    let scaled: Vec<(i32, i32)> = spots.iter().copied().map(units).collect();
     let mut kept: Vec<(i32, i32)> = Vec::new();
-    for upright in points.chunk_by(|one, next| one.0 == next.0) {
-        let places = 0..upright.len();
-        let (lowest, highest) = (places.clone().min_by_key(|&at| upright[at]), places.max_by_key(|&at| upright[at]));
-        let mut corners = [Some(0), lowest, highest, Some(upright.len() - 1)];
+    for column in scaled.chunk_by(|one, next| one.0 == next.0) {
+        let places = 0..column.len();
+        let (lowest, highest) = (places.clone().min_by_key(|&at| column[at]), places.max_by_key(|&at| column[at]));
+        let mut corners = [Some(0), lowest, highest, Some(column.len() - 1)];
         corners.sort_unstable();
-        kept.extend(corners.into_iter().flatten().map(|at| upright[at]));
+        kept.extend(corners.into_iter().flatten().map(|at| column[at]));
     }
     kept.dedup();
     // A line of one point would not be drawn.
     if let [only] = kept[..] {
         kept.push(only);
     }
-    kept
+    kept.iter().map(|(x, y)| format!("{x},{y} ")).collect()
 }

@@ -5,17 +5,16 @@ use std::collections::BinaryHeap;
 
 use capsql_core::error::{Result, fail};
 use capsql_core::output::Cell;
-use plotters::prelude::RGBColor;
 
 use super::axis::{Axis, Scale, extent, position};
-use super::canvas::{Shape, css, svg};
+use super::canvas::{Rgb, Shape, svg};
 use super::{Chart, Groups, Key, Label, MAX_PANELS, Panel, column};
 use crate::options::Options;
 use crate::table::{Table, heading, text_of, with_commas};
 
 /// Neighbours in a lane take turns, so that it shows where one ends.
-const MARKED_COLOURS: [RGBColor; 2] = [RGBColor(240, 140, 70), RGBColor(248, 178, 120)];
-const OTHER_COLOURS: [RGBColor; 2] = [RGBColor(126, 170, 214), RGBColor(172, 202, 231)];
+const MARKED_COLOURS: [Rgb; 2] = [Rgb(240, 140, 70), Rgb(248, 178, 120)];
+const OTHER_COLOURS: [Rgb; 2] = [Rgb(126, 170, 214), Rgb(172, 202, 231)];
 
 const MAX_MARKED_ROWS: usize = 12;
 const MAX_OTHER_ROWS: usize = 40;
@@ -93,8 +92,8 @@ pub fn draw(table: &Table, options: &Options, zone: &str) -> Result<Option<Chart
     let mut bands_of = |is_marked: bool| bands(&bars, is_marked, titles.names.len(), &axis, &mut notes);
     let pairs = bands_of(true).into_iter().zip(bands_of(false));
     let panels = titles.names.iter().zip(pairs).map(|(title, pair)| panel(title.clone(), &pair.into()));
-    let panels = panels.collect::<Result<Vec<_>>>()?;
-    let key = |name: String, colour: RGBColor| Key { name, colour: css(colour), is_reference: false };
+    let panels = panels.collect();
+    let key = |name: String, colour: Rgb| Key { name, colour: colour.to_string(), is_reference: false };
     let legend = mark.map(|mark| {
         vec![key(heading(&table.names[mark]), MARKED_COLOURS[0]), key("Others".to_owned(), OTHER_COLOURS[0])]
     });
@@ -188,13 +187,13 @@ fn shaded(bars: &[&Bar], lanes: usize, axis: &Axis) -> Vec<Span<'static>> {
     .collect()
 }
 
-fn faded(RGBColor(red, green, blue): RGBColor, shade: u8) -> RGBColor {
+fn faded(Rgb(red, green, blue): Rgb, shade: u8) -> Rgb {
     let strength = f64::from(shade + 1) / f64::from(SHADES + 1);
     let part = |value: u8| 255 - (f64::from(255 - value) * strength).round() as u8;
-    RGBColor(part(red), part(green), part(blue))
+    Rgb(part(red), part(green), part(blue))
 }
 
-fn panel(title: String, bands: &[Band<'_>; 2]) -> Result<Panel> {
+fn panel(title: String, bands: &[Band<'_>; 2]) -> Panel {
     let height_px = bands.iter().map(|band| band.rows.len() * band.row_px).sum::<usize>() + 4;
     let down = |px: usize| px as f64 / height_px as f64;
     let (mut marks, mut labels, mut top_px) = (Vec::new(), Vec::new(), 0);
@@ -222,5 +221,5 @@ fn panel(title: String, bands: &[Band<'_>; 2]) -> Result<Panel> {
             top_px += band.row_px;
         }
     }
-    Ok(Panel { title, height_px, marks: svg(&marks)?, references: String::new(), labels })
+    Panel { title, height_px, marks: svg(&marks), references: String::new(), labels }
 }

@@ -10,9 +10,10 @@ use std::collections::HashMap;
 
 use capsql_core::error::Result;
 use capsql_core::output::Cell;
+use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-pub use self::axis::Tick;
+use self::axis::Tick;
 use super::options::{Options, Show};
 use super::table::{Table, text_of};
 
@@ -23,6 +24,8 @@ const WIDE_PX: f64 = 540.0;
 const CHARACTER_PX: usize = 8;
 const MAX_PANELS: usize = 24;
 
+/// page.html reads the fields of this and of its parts by name.
+#[derive(Serialize)]
 pub struct Chart {
     pub x_label: String,
     pub y_label: String,
@@ -34,12 +37,14 @@ pub struct Chart {
     pub notes: Vec<String>,
 }
 
+#[derive(Serialize)]
 pub struct Key {
     pub name: String,
     pub colour: String,
     pub is_reference: bool,
 }
 
+#[derive(Serialize)]
 pub struct Panel {
     pub title: String,
     pub height_px: usize,
@@ -50,6 +55,7 @@ pub struct Panel {
 }
 
 /// A bar's name. Its left and width are shares of the plot's width.
+#[derive(Serialize)]
 pub struct Label {
     pub left: f64,
     pub width: f64,

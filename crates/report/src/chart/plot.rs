@@ -4,29 +4,27 @@ use std::collections::HashSet;
 
 use capsql_core::error::Result;
 use capsql_core::output::{Cell, decimals_for};
-use plotters::prelude::RGBColor;
 
 use super::axis::{Axis, Scale, extent};
-use super::canvas::{Shape, Spot, css, svg};
+use super::canvas::{Rgb, Shape, Spot, svg};
 use super::series::{self, Data, MAX_SERIES, PanelData, Point};
 use super::{Chart, Key, Label, Panel};
 use crate::options::{Options, Show};
 use crate::table::{Table, heading, with_commas};
 
-const COLOURS: [RGBColor; MAX_SERIES] = [
-    RGBColor(47, 111, 176),
-    RGBColor(232, 154, 44),
-    RGBColor(42, 157, 124),
-    RGBColor(196, 106, 163),
-    RGBColor(125, 190, 230),
-    RGBColor(140, 98, 62),
-    RGBColor(176, 199, 84),
-    RGBColor(108, 82, 168),
-    RGBColor(240, 160, 150),
-    RGBColor(150, 158, 168),
+const COLOURS: [Rgb; MAX_SERIES] = [
+    Rgb(47, 111, 176),
+    Rgb(232, 154, 44),
+    Rgb(42, 157, 124),
+    Rgb(196, 106, 163),
+    Rgb(125, 190, 230),
+    Rgb(140, 98, 62),
+    Rgb(176, 199, 84),
+    Rgb(108, 82, 168),
+    Rgb(240, 160, 150),
+    Rgb(150, 158, 168),
 ];
-const REFERENCE_COLOURS: [RGBColor; 4] =
-    [RGBColor(28, 36, 48), RGBColor(200, 40, 40), RGBColor(10, 110, 60), RGBColor(120, 60, 170)];
+const REFERENCE_COLOURS: [Rgb; 4] = [Rgb(28, 36, 48), Rgb(200, 40, 40), Rgb(10, 110, 60), Rgb(120, 60, 170)];
 
 const HEIGHT_PX: usize = 260;
 const PANEL_HEIGHT_PX: usize = 170;
@@ -133,8 +131,8 @@ pub fn draw(table: &Table, options: &Options, zone: &str) -> Result<Option<Chart
                 1 => HEIGHT_PX,
                 _ => PANEL_HEIGHT_PX,
             },
-            marks: svg(&marks)?,
-            references: svg(&references)?,
+            marks: svg(&marks),
+            references: svg(&references),
             labels: category_labels(&data.categories, panel),
         });
     }
@@ -158,11 +156,11 @@ fn points(data: &Data) -> impl Iterator<Item = Point> {
 fn legend(data: &Data, has_series: bool) -> Vec<Key> {
     let mut keys = Vec::new();
     for (name, colour) in data.series_names.iter().zip(COLOURS) {
-        keys.push(Key { name: name.clone(), colour: css(colour), is_reference: false });
+        keys.push(Key { name: name.clone(), colour: colour.to_string(), is_reference: false });
     }
     for (place, (name, colour)) in data.reference_names.iter().zip(REFERENCE_COLOURS.into_iter().cycle()).enumerate() {
         if data.panels.iter().any(|panel| !panel.references[place].is_empty()) {
-            keys.push(Key { name: name.clone(), colour: css(colour), is_reference: true });
+            keys.push(Key { name: name.clone(), colour: colour.to_string(), is_reference: true });
         }
     }
     if keys.len() == 1 && !has_series { Vec::new() } else { keys }
