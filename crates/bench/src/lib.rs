@@ -70,12 +70,8 @@ pub fn run(
     // Ctrl-C drops a job where it awaits. This one blocks instead, so that it gets to its tear-down.
     let ended = engine.run(async |work| {
         let carry_out = || run::carry_out(&plan, &timelines, &records, auth, &session_options, work);
-        let joined = std::thread::scope(|scope| {
-            std::thread::Builder::new()
-                .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, carry_out)
-                .map(|thread| thread.join())
-        });
+        let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let joined = std::thread::scope(|scope| builder.spawn_scoped(scope, carry_out).map(|thread| thread.join()));
         outcome = Some(joined?.unwrap_or_else(|_| Err(failure!("the run failed inside. Please report it")))?);
         Ok(())
     });

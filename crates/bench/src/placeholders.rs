@@ -1,6 +1,6 @@
 //! The names in braces that a plan's commands and loading SQL may use. Other braces stay as they are.
 
-use capsql_core::error::{Result, fail};
+use capsql_core::error::{Result, failure};
 use capsql_planner::did_you_mean;
 
 pub const IN_COMMANDS: &[&str] = &["engine", "plan", "scratch", "port", "tpch", "query"];
@@ -31,18 +31,15 @@ impl Placeholders {
 
 /// Refuses what looks like a misspelt placeholder.
 pub fn check(word: &str, known: &[&str]) -> Result<()> {
-    let mut mistake = None;
+    let mut outcome = Ok(());
     replaced(word, |name| {
         let hint = did_you_mean(name, known);
         if !known.contains(&name) && !hint.is_empty() {
-            mistake = Some(format!("there is no placeholder {{{name}}}.{hint}"));
+            outcome = Err(failure!("there is no placeholder {{{name}}}.{hint}"));
         }
         None
     });
-    match mistake {
-        Some(message) => fail!("{message}"),
-        None => Ok(()),
-    }
+    outcome
 }
 
 /// In one pass, so that a value is never searched for names. `${name}` is left for a script.

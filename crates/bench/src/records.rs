@@ -21,6 +21,8 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use serde::Serialize;
 use tokio::runtime::Builder;
 
+use super::plan::Prices;
+
 const FORMAT: u32 = 1;
 const MAX_FILE_ROWS: usize = 8192;
 /// The pause between files grows with the run, so that a long one does not leave thousands.
@@ -60,11 +62,8 @@ pub struct Record {
     pub planned_events: Option<usize>,
     pub is_reference: Option<bool>,
     pub currency: Option<String>,
-    pub compute_per_hour: Option<f64>,
-    pub storage_gb: Option<f64>,
-    pub storage_per_gb_month: Option<f64>,
-    pub per_call: Option<f64>,
-    pub network_per_gb: Option<f64>,
+    #[serde(flatten)]
+    pub prices: Prices,
 }
 
 impl Record {

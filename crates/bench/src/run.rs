@@ -68,7 +68,6 @@ pub fn carry_out(
 
 /// All are recorded before the first begins, so that one that never ends shows as incomplete.
 fn planned_trial(plan: &Plan, timelines: &Timelines, engine: &EnginePlan, record: Record) -> Record {
-    let prices = engine.prices;
     Record {
         record: "trial",
         plan: Some(plan.name.clone()),
@@ -77,11 +76,7 @@ fn planned_trial(plan: &Plan, timelines: &Timelines, engine: &EnginePlan, record
         planned_events: Some(plan.stages_of(engine).iter().map(|stage| timelines[&stage.name].len()).sum()),
         is_reference: Some(engine.is_reference),
         currency: plan.currency.clone(),
-        compute_per_hour: prices.compute_per_hour.map(|amount| amount.0),
-        storage_gb: prices.storage_gb.map(|amount| amount.0),
-        storage_per_gb_month: prices.storage_per_gb_month.map(|amount| amount.0),
-        per_call: prices.per_call.map(|amount| amount.0),
-        network_per_gb: prices.network_per_gb.map(|amount| amount.0),
+        prices: engine.prices,
         ..record
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use capsql_core::error::{Result, fail};
+use capsql_core::error::{Result, fail, failure};
 use capsql_core::library::broken_files;
 use capsql_core::output::warn;
 use capsql_planner::{Entry, Library, did_you_mean};
@@ -85,15 +85,12 @@ fn find(library: &Library, checks: &[Arc<Entry>], name: &str) -> Result<Arc<Entr
     }
     let name = name.to_lowercase();
     let check = |name: &str| checks.iter().find(|check| check.name == name).cloned();
-    match check(&name).or_else(|| check(&format!("{PREFIX}{name}"))).or_else(|| library.get(&name)) {
-        Some(entry) => Ok(entry),
-        None => {
-            let names: Vec<&str> = checks.iter().map(|check| check.name.as_str()).collect();
-            let short = names.iter().filter_map(|name| name.strip_prefix(PREFIX));
-            let hint = did_you_mean(&name, names.iter().copied().chain(short));
-            fail!("there is no check {name}.{hint} The checks are {}", names.join(", "))
-        }
-    }
+    check(&name).or_else(|| check(&format!("{PREFIX}{name}"))).or_else(|| library.get(&name)).ok_or_else(|| {
+        let names: Vec<&str> = checks.iter().map(|check| check.name.as_str()).collect();
+        let short = names.iter().filter_map(|name| name.strip_prefix(PREFIX));
+        let hint = did_you_mean(&name, names.iter().copied().chain(short));
+        failure!("there is no check {name}.{hint} The checks are {}", names.join(", "))
+    })
 }
 
 fn refuse_stray_arguments(chosen: &[Arc<Entry>], args: &[(String, String)]) -> Result<()> {

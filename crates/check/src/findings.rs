@@ -130,10 +130,6 @@ impl Outcomes {
         self.0.iter().all(|outcome| outcome.status() == Severity::Skipped.name())
     }
 
-    pub fn calls_for_a_warning(&self) -> bool {
-        !self.checks_with(Severity::Warning).is_empty()
-    }
-
     pub fn failures(&self) -> impl Iterator<Item = Error> {
         let failed = self.findings().into_iter().filter(|(_, finding)| finding.severity == Severity::Failed);
         failed.map(|(check, finding)| failure!("{check}: {}", finding.message))

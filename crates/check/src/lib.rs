@@ -37,11 +37,9 @@ pub fn run(
         let session_options = session_options.clone();
         before_forced_exit(move |cause| {
             let Some(error) = cause else { return };
-            webhook
-                .tell(&Outcomes(Vec::new()), &Err(error.clone()), Some(&session_options))
-                .err()
-                .iter()
-                .for_each(report)
+            if let Err(undelivered) = webhook.tell(&Outcomes(Vec::new()), &Err(error.clone()), Some(&session_options)) {
+                report(&undelivered);
+            }
         });
     }
     let outcomes = match run_checks(&session_options, names, &options) {

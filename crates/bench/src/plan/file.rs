@@ -7,7 +7,7 @@ use capsql_core::error::{At, Error, Result, failure};
 use capsql_core::library::read_text;
 use capsql_planner::did_you_mean;
 use datafusion::arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
 pub const LONGEST_TIME: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -73,7 +73,7 @@ pub struct EngineEntry {
     pub count_rows: Key<bool>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     pub compute_per_hour: Option<Amount>,
@@ -136,9 +136,9 @@ impl<const LEAST: usize, const MOST: usize> TryFrom<i64> for Count<LEAST, MOST> 
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(try_from = "f64")]
-pub struct Amount(pub f64);
+pub struct Amount(f64);
 
 impl TryFrom<f64> for Amount {
     type Error = String;

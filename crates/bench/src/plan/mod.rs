@@ -14,7 +14,7 @@ use capsql_planner::did_you_mean;
 
 pub use self::engine::{Client, EnginePlan, Kind, Server};
 pub use self::events::{Action, Origin};
-pub use self::file::LONGEST_TIME;
+pub use self::file::{LONGEST_TIME, Prices};
 use self::file::{PlanEntry, PlanFile, value};
 pub use self::stage::{Arrivals, Stage};
 

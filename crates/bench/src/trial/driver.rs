@@ -13,7 +13,6 @@ use tokio::time::sleep_until;
 use super::{Attempt, Trial};
 use crate::engines::{Answer, Connection, Target};
 use crate::plan::{Action, Stage};
-use crate::process;
 use crate::records::Record;
 use crate::sampler::Sampler;
 use crate::tables::{Table, quoted_if_needed};
@@ -153,7 +152,7 @@ impl<'a> Driver<'a> {
         if trial.halt.unless_raised(until(Some(origin + at))).await.is_none() {
             return;
         }
-        let attempt = trial.attempt(self.command(words), self.stage.timeout, &trial.halt).await;
+        let attempt = trial.attempt(trial.command(words), self.stage.timeout, &trial.halt).await;
         let late = attempt.started.saturating_duration_since(origin + at);
         trial.add_event(&attempt, Some((origin + at, late)), self.timed("control", event + 1, event, at));
         if let Some(message) = &attempt.message {
@@ -174,12 +173,8 @@ impl<'a> Driver<'a> {
         match step {
             Step::Query(sql) => connection.query(sql).await,
             Step::Load(table) => connection.load(table).await,
-            Step::Command(words) => self.command(words).await,
+            Step::Command(words) => self.trial.command(words).await,
         }
-    }
-
-    async fn command(&self, words: &[String]) -> Result<Answer> {
-        process::run(words, &self.trial.run.plan.folder).await.map(|()| Answer::default())
     }
 
     /// An error if the trial can't go on.

@@ -148,11 +148,14 @@ impl<'a> Trial<'a> {
         let name = format!("{phase}_{}", place + 1);
         self.announce(if phase == "tear_down" { format!("{name}, which Ctrl-C does not stop") } else { name.clone() });
         let words = self.places.fill_all(words);
-        let job = async { process::run(&words, &self.run.plan.folder).await.map(|()| Answer::default()) };
-        let attempt = self.attempt(job, self.engine.set_up_timeout, halt).await;
+        let attempt = self.attempt(self.command(&words), self.engine.set_up_timeout, halt).await;
         let record = Record { phase: Some(phase), sequence: Some(place + 1), query: Some(name), ..self.record.clone() };
         self.add_event(&attempt, None, record);
         attempt.message
+    }
+
+    async fn command(&self, words: &[String]) -> Result<Answer> {
+        process::run(words, &self.run.plan.folder).await.map(|()| Answer::default())
     }
 
     pub async fn attempt(&self, job: impl Future<Output = Result<Answer>>, limit: Duration, halt: &Halt) -> Attempt {
@@ -197,10 +200,8 @@ impl<'a> Trial<'a> {
             let id = text.split_whitespace().next().and_then(|id| id.parse().ok()).map(Pid::from_u32);
             let id = id.filter(|id| process::is_running(*id));
             if id.is_none() {
-                self.run
-                    .work
-                    .statement
-                    .warn(format!("{}: {path} named no running process, so a stage has no samples", self.label));
+                let warning = format!("{}: {path} named no running process, so a stage has no samples", self.label);
+                self.run.work.statement.warn(warning);
             }
             id
         });

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use capsql_core::error::{Result, fail, failure};
+use capsql_core::error::{Result, cause, fail, failure};
 use capsql_core::output::{note, warn};
 use capsql_core::session::{Engine, SessionOptions};
 use chrono::Utc;
@@ -19,7 +19,7 @@ use url::{Host, Url};
 
 use self::answer::Refusal;
 use super::Verdict;
-use super::findings::Outcomes;
+use super::findings::{Outcomes, Severity};
 use super::options::{Occasion, Options, WebhookFormat};
 
 const URL_VARIABLE: &str = "CAPSQL_WEBHOOK";
@@ -87,10 +87,11 @@ impl Webhook {
         verdict: &Result<Verdict>,
         session_options: Option<&SessionOptions>,
     ) -> Result<()> {
+        let has_warning = !outcomes.checks_with(Severity::Warning).is_empty();
         let (status, is_due) = match verdict {
             Err(_) => ("failed", true),
             Ok(Verdict::FoundError) => ("error", true),
-            Ok(Verdict::Fine) if outcomes.calls_for_a_warning() => ("warning", self.occasion != Occasion::Error),
+            Ok(Verdict::Fine) if has_warning => ("warning", self.occasion != Occasion::Error),
             Ok(Verdict::Fine) => ("fine", self.occasion == Occasion::Always),
         };
         if !is_due {
@@ -168,9 +169,7 @@ impl Webhook {
         let reason = if error.is_timeout() {
             format!("it gave no answer in {} seconds. Check it, or raise --webhook-timeout", self.timeout.as_secs_f64())
         } else {
-            let first: &dyn std::error::Error = &error;
-            let cause = std::iter::successors(Some(first), |error| (*error).source()).last().unwrap_or(first);
-            format!("{cause}. Check the URL and the network")
+            format!("{}. Check the URL and the network", cause(&error))
         };
         Refusal { reason, may_pass: true, asked_pause: None }
     }

@@ -26,16 +26,10 @@ pub fn body(
     outcomes: &Outcomes,
     session_options: Option<&SessionOptions>,
 ) -> String {
-    let now = session_options
-        .and_then(|session_options| session_options.as_of)
-        .unwrap_or_else(|| Utc::now().trunc_subsecs(0));
-    let zone = session_options.and_then(|session_options| session_options.zone.parse::<Tz>().ok());
+    let now = session_options.and_then(|options| options.as_of).unwrap_or_else(|| Utc::now().trunc_subsecs(0));
+    let zone = session_options.and_then(|options| options.zone.parse::<Tz>().ok());
     let now = zone.map_or(now.fixed_offset(), |zone| now.with_timezone(&zone).fixed_offset());
-    let demo = if session_options.is_some_and(|session_options| session_options.inputs.has_demo()) {
-        ", on the demo"
-    } else {
-        ""
-    };
+    let demo = if session_options.is_some_and(|options| options.inputs.has_demo()) { ", on the demo" } else { "" };
     let failure = failure.as_deref().map(one_line);
     let cause = failure.as_ref().map(|failure| format!(": {failure}")).unwrap_or_default();
     let headline =

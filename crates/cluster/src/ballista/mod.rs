@@ -33,8 +33,8 @@ impl Extension for Client {
         let state = context.state();
         // After the rule that puts the sweep in, and before the engine's own.
         let (sweeps, engines) = state.physical_optimizers().split_at(1);
-        let split =
-            Split::new(scheduler, executors, Arc::clone(library), engines.to_vec(), Codec::new(self.built_in_queries));
+        let codec = Codec::new(self.built_in_queries);
+        let split = Split { scheduler, executors, library: Arc::clone(library), rules: engines.to_vec(), codec };
         let rules = [sweeps, &[Arc::new(split) as _], engines].concat();
         rebuild(context, |state| state.with_physical_optimizer_rules(rules));
         Ok(())

@@ -82,7 +82,7 @@ async fn schedule(address: SocketAddr, name: String, options: &NodeOptions) -> R
     listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
     let session = |config| {
-        let runtime = stores::unreached().build_arc()?;
+        let runtime = stores::runtime(None).build_arc()?;
         Ok(SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features().build())
     };
     let config = SchedulerConfig {
@@ -116,7 +116,7 @@ async fn execute(address: SocketAddr, name: String, options: &NodeOptions) -> Re
     wait_for(&Scheduler::at(&scheduler)?).await?;
     let (port, grpc_port) = free_ports(address)?;
     let folder = TempDir::with_prefix("capsql-").at("no temporary folder can be made (set TMPDIR)")?;
-    let runtime = stores::reached(options.store_auth).with_temp_file_path(folder.path()).build_arc()?;
+    let runtime = stores::runtime(Some(options.store_auth)).with_temp_file_path(folder.path()).build_arc()?;
     let task_config = || {
         let config = SessionConfig::new_with_ballista().with_option_extension(Statement::default());
         config.with_ballista_override_create_grpc_client_endpoint(impatient())

@@ -63,25 +63,15 @@ const JOB_OPTIONS: [(&str, &str); 4] = [
 
 #[derive(Debug)]
 pub struct Split {
-    scheduler: Arc<Scheduler>,
-    executors: usize,
-    library: Arc<Library>,
+    pub scheduler: Arc<Scheduler>,
+    pub executors: usize,
+    pub library: Arc<Library>,
     /// The engine's. A job is optimised apart from the plan that reads it.
-    rules: Vec<Rule>,
-    codec: Codec,
+    pub rules: Vec<Rule>,
+    pub codec: Codec,
 }
 
 impl Split {
-    pub fn new(
-        scheduler: Arc<Scheduler>,
-        executors: usize,
-        library: Arc<Library>,
-        rules: Vec<Rule>,
-        codec: Codec,
-    ) -> Self {
-        Self { scheduler, executors, library, rules, codec }
-    }
-
     /// None if it would not run there as it does here. Then its inputs are tried.
     fn as_job(&self, part: &Plan, options: &ConfigOptions, reader: &TaskContext) -> Option<Plan> {
         if part.is::<ClusterExec>() || part.exists(|node| Ok(!is_spreadable(node))).ok()? {
@@ -115,7 +105,7 @@ impl PhysicalOptimizerRule for Split {
         options.execution.target_partitions *= self.executors;
         JOB_OPTIONS.iter().try_for_each(|(key, value)| options.set(key, value))?;
         let config = SessionConfig::from(options.clone());
-        let reader = SessionContext::new_with_config_rt(config, stores::unreached().build_arc()?).task_ctx();
+        let reader = SessionContext::new_with_config_rt(config, stores::runtime(None).build_arc()?).task_ctx();
         let split = plan.transform_down(|part| {
             Ok(match self.as_job(&part, &options, &reader) {
                 Some(job) => Transformed::new(job, true, TreeNodeRecursion::Jump),

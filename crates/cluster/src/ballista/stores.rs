@@ -12,15 +12,10 @@ use object_store::ObjectStore;
 use object_store::memory::InMemory;
 use url::Url;
 
-/// For those who read a plan, and none of its files.
-pub fn unreached() -> RuntimeEnvBuilder {
-    RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Buckets { auth: None, known: Default::default() }))
-}
-
-/// Connects to each bucket when it is first named. It opens none of the node's own files.
-pub fn reached(auth: StoreAuth) -> RuntimeEnvBuilder {
-    RuntimeEnvBuilder::new()
-        .with_object_store_registry(Arc::new(Buckets { auth: Some(auth), known: Default::default() }))
+/// With `auth`, it connects to each bucket when a plan first names it. Without, every bucket looks empty, which is
+/// enough to decode a plan. It never opens the node's own files.
+pub fn runtime(auth: Option<StoreAuth>) -> RuntimeEnvBuilder {
+    RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Buckets { auth, known: Default::default() }))
 }
 
 #[derive(Debug)]

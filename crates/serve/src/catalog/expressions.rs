@@ -263,7 +263,7 @@ fn text_in(expr: &Expr) -> Option<&str> {
     }
 }
 
-fn parser(sql: &str) -> Result<Parser<'static>, ParserError> {
+pub fn parser(sql: &str) -> Result<Parser<'static>, ParserError> {
     Parser::new(&GenericDialect).try_with_sql(sql)
 }
 

@@ -10,10 +10,9 @@ use datafusion::sql::sqlparser::ast::{
     Expr, GroupByExpr, Ident, JoinOperator, ObjectName, Query, Select, SelectItem, SetExpr, TableFactor,
     TableWithJoins, Value, Visit, Visitor,
 };
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
 
 use super::Adapter;
+use super::expressions::parser;
 use super::tables::{self, CATALOG, NOTHING, SCHEMA};
 use crate::names::{is_wildcard, name_items, name_of, normalized, parts_of};
 use crate::refusal::{Outcome, refusal};
@@ -71,8 +70,7 @@ impl Adapter<'_> {
             SelectItem::ExprWithAlias { alias, .. } => Some(normalized(alias)),
             _ => None,
         });
-        let mut skipped = Parser::new(&GenericDialect)
-            .try_with_sql(&format!("SELECT * FROM {CATALOG}.{SCHEMA}.{NOTHING}"))
+        let mut skipped = parser(&format!("SELECT * FROM {CATALOG}.{SCHEMA}.{NOTHING}"))
             .and_then(|mut parser| parser.parse_select())
             .map_err(|error| refusal!(INTERNAL_ERROR, "{error}"))?;
         let items: Vec<SelectItem> = named

@@ -16,12 +16,8 @@ use datafusion::common::TableReference;
 use datafusion::datasource::ViewTable;
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion_pg_catalog::pg_catalog::context::EmptyContextProvider;
-use datafusion_pg_catalog::pg_catalog::quote_ident_udf::{
-    create_parse_ident_udf, create_quote_ident_udf,
-};
-use datafusion_pg_catalog::pg_catalog::{
-    PG_CATALOG_TABLES, PgCatalogSchemaProvider, PgCatalogStaticTables,
-};
+use datafusion_pg_catalog::pg_catalog::quote_ident_udf::{create_parse_ident_udf, create_quote_ident_udf};
+use datafusion_pg_catalog::pg_catalog::{PG_CATALOG_TABLES, PgCatalogSchemaProvider, PgCatalogStaticTables};
 use tokio_postgres::types::{Kind, Type};
 use twox_hash::XxHash32;
 
@@ -76,10 +72,10 @@ pub async fn register(
     let (schema, catalog) = (Arc::new(MemorySchemaProvider::new()), MemoryCatalogProvider::new());
     catalog.register_schema(SCHEMA, Arc::clone(&schema) as _)?;
     let (catalogs, own) = (MemoryCatalogProviderList::new(), state.catalog_list());
-    for (name, known) in
-        own.catalog_names().into_iter().filter_map(|name| own.catalog(&name).map(|known| (name, known)))
-    {
-        catalogs.register_catalog(name, known);
+    for name in own.catalog_names() {
+        if let Some(known) = own.catalog(&name) {
+            catalogs.register_catalog(name, known);
+        }
     }
     catalogs.register_catalog(CATALOG.to_owned(), Arc::new(catalog));
     state.register_catalog_list(Arc::new(catalogs));
@@ -131,17 +127,14 @@ async fn columns(session: &Session) -> Result<Rows> {
         for (place, field) in schema.fields().iter().enumerate() {
             let sent_as = wire_type(field.data_type());
             let type_name = type_names().find(|(known, _)| *known == sent_as).map(|(_, name)| name);
+            let is_array = matches!(sent_as.kind(), Kind::Array(_));
             rows.push([
                 oid_of(&table).to_string(),
                 table.clone(),
                 (place + 1).to_string(),
                 field.name().clone(),
                 sent_as.oid().to_string(),
-                if matches!(sent_as.kind(), Kind::Array(_)) {
-                    "ARRAY".to_owned()
-                } else {
-                    type_name.unwrap_or_default()
-                },
+                if is_array { "ARRAY".to_owned() } else { type_name.unwrap_or_default() },
                 sent_as.name().to_owned(),
                 fixed_bytes(&sent_as).to_string(),
             ]);
