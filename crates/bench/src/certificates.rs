@@ -1,4 +1,4 @@
-//! The certificates that a server's must be signed by.
+//! The root certificates that a server's certificate is checked against.
 
 use std::path::{Path, PathBuf};
 
@@ -7,11 +7,11 @@ use tokio_rustls::rustls::RootCertStore;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
-/// Where Debian, Red Hat and macOS keep theirs.
+/// Where Debian, Red Hat and macOS keep their root certificates.
 const SYSTEM_BUNDLES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
-/// Those of the file, or else the system's.
+/// Reads the certificates in `ca_file`, or else those of the system.
 pub fn trusted_roots(ca_file: Option<&Path>) -> Result<RootCertStore> {
     let chosen = ca_file.map(Path::to_path_buf).or_else(|| std::env::var_os("SSL_CERT_FILE").map(PathBuf::from));
     let Some(path) = chosen.or_else(|| SYSTEM_BUNDLES.iter().map(PathBuf::from).find(|path| path.is_file())) else {

@@ -1,4 +1,4 @@
-//! Ends a trial early, in good order.
+//! A signal that stops a trial early, but lets it clean up.
 
 use tokio::sync::watch;
 
@@ -6,7 +6,7 @@ use tokio::sync::watch;
 pub struct Halt(watch::Sender<Option<String>>);
 
 impl Halt {
-    /// The first reason stands.
+    /// Only the first reason is kept.
     pub fn raise(&self, reason: String) {
         if self.reason().is_none() {
             self.0.send_replace(Some(reason));

@@ -31,7 +31,7 @@ use self::plan::Plan;
 use self::run::Outcome;
 use self::timeline::Timelines;
 
-const USUAL_RECORDS: &str = "bench-records";
+const DEFAULT_RECORDS: &str = "bench-records";
 const SUMMARY: &str = "SELECT engine, complete, queries, failed, offline_seconds, mean_seconds, p95_seconds, \
     mean_wait_seconds, cost, currency FROM bench_metrics()";
 
@@ -56,7 +56,7 @@ pub fn run(
     output: &OutputOptions,
 ) -> Result<()> {
     let plan = Plan::read(path, &options.engine)?;
-    let records = options.records.or(plan.records.clone()).unwrap_or_else(|| USUAL_RECORDS.to_owned());
+    let records = options.records.or(plan.records.clone()).unwrap_or_else(|| DEFAULT_RECORDS.to_owned());
     if records.is_empty() {
         fail!("the place for the records is empty. Give a folder");
     }
@@ -69,9 +69,9 @@ pub fn run(
     let mut outcome = None;
     // Ctrl-C drops a job where it awaits. This one blocks instead, so that it gets to its tear-down.
     let ended = engine.run(async |work| {
-        let carry_out = || run::carry_out(&plan, &timelines, &records, auth, &session_options, work);
+        let execute = || run::execute(&plan, &timelines, &records, auth, &session_options, work);
         let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let joined = std::thread::scope(|scope| builder.spawn_scoped(scope, carry_out).map(|thread| thread.join()));
+        let joined = std::thread::scope(|scope| builder.spawn_scoped(scope, execute).map(|thread| thread.join()));
         outcome = Some(joined?.unwrap_or_else(|_| Err(failure!("the run failed inside. Please report it")))?);
         Ok(())
     });
@@ -97,7 +97,7 @@ fn print(rows: &Rows, output: &OutputOptions) -> Result<()> {
     printer.finish()
 }
 
-/// From the records as they were stored, which shows that they can be read.
+/// Reads the summary from the stored records, which also proves that they can be read.
 fn summarize(
     engine: &Engine,
     session_options: &SessionOptions,

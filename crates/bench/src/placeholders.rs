@@ -42,7 +42,7 @@ pub fn check(word: &str, known: &[&str]) -> Result<()> {
     outcome
 }
 
-/// In one pass, so that a value is never searched for names. `${name}` is left for a script.
+/// Replaces in one pass, so that a value is never searched for placeholders. `${name}` is left for a shell script.
 fn replaced(mut text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
     let mut filled = String::new();
     while let Some((before, rest)) = text.split_once('{') {

@@ -12,7 +12,7 @@ use tokio::process::{Child, Command};
 /// How much is kept of the end of a program's messages.
 pub const TAIL_BYTES: usize = 64 << 10;
 
-/// Dropped before its end, it is killed with all that it started.
+/// A running program. If this is dropped early, the program and all its descendants are killed.
 pub struct Running {
     pub child: Child,
     program: String,
@@ -24,7 +24,8 @@ impl Running {
         let is_path = program.contains(std::path::is_separator);
         let mut command = if is_path { Command::new(folder.join(program)) } else { Command::new(program) };
         command.args(arguments).current_dir(folder).stdin(stdin).stdout(stdout).stderr(stderr).kill_on_drop(true);
-        // Else the terminal would send Ctrl-C to it too: a query would seem to fail, and a tear-down be cut short.
+        // Without a group of its own, it would also get the terminal's Ctrl-C. A query would then seem to fail, and a
+        // tear-down would be cut short.
         #[cfg(unix)]
         command.process_group(0);
         let child = command.spawn().map_err(|error| failure!("{program} can't be started: {error}"))?;
@@ -42,11 +43,11 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // It has an id only until it has been waited for, so the id can't be another's by now.
+        // A child has an id only until it has been waited for, so no other process can have this id yet.
         let Some(id) = self.child.id() else { return };
         let mut system = System::new();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
-        for process in family(&system, Pid::from_u32(id)) {
+        for process in process_tree(&system, Pid::from_u32(id)) {
             process.kill();
         }
     }
@@ -57,7 +58,7 @@ pub fn is_running(id: Pid) -> bool {
 }
 
 /// A process and its descendants, parents first.
-pub fn family(system: &System, root: Pid) -> Vec<&Process> {
+pub fn process_tree(system: &System, root: Pid) -> Vec<&Process> {
     let mut children: HashMap<Option<Pid>, Vec<&Process>> = HashMap::new();
     for process in system.processes().values() {
         children.entry(process.parent()).or_default().push(process);

@@ -95,7 +95,7 @@ struct Writer {
 }
 
 impl Writer {
-    /// What can't be written stays, for the next time.
+    /// Records that can't be written are kept for the next flush.
     fn flush(&mut self) -> Result<()> {
         while !self.waiting.is_empty() {
             let count = self.waiting.len().min(MAX_FILE_ROWS);
@@ -133,7 +133,7 @@ impl Writer {
                 Err(RecvTimeoutError::Disconnected) => return self.flush(),
             }
             if Instant::now() >= next_flush {
-                // A store that is away for a while must not end a long run. The last flush reports one that stays away.
+                // A short outage of the store must not end a long run. If the outage lasts, the last flush reports it.
                 let _ = self.flush();
                 next_flush = Instant::now() + (started.elapsed() / 50).clamp(PAUSES.0, PAUSES.1);
             }
@@ -141,7 +141,7 @@ impl Writer {
     }
 }
 
-/// Hands records to a thread that writes them, so that it never waits.
+/// Sends records to a thread that writes them, so that the caller never waits.
 #[derive(Clone)]
 pub struct Recorder(Sender<Option<Record>>);
 

@@ -21,13 +21,13 @@ use super::trial::{Run, Trial};
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
 pub struct Outcome {
-    /// Of this run's records.
+    /// Where this run's records are.
     pub location: String,
     pub problems: Vec<String>,
 }
 
-/// It blocks, and ends early but in good order when `work` is cancelled.
-pub fn carry_out(
+/// Blocks until the run ends. If `work` is cancelled, it stops early but still runs the tear-down.
+pub fn execute(
     plan: &Plan,
     timelines: &Timelines,
     records: &str,
@@ -35,11 +35,11 @@ pub fn carry_out(
     session_options: &SessionOptions,
     work: &Work,
 ) -> Result<Outcome> {
-    // It sorts by time, and no other run picks it.
+    // The id sorts by time, and its random part keeps it unique.
     let id = format!("{}-{:04x}", Utc::now().format("%Y%m%dT%H%M%S%.3fZ"), RandomState::new().hash_one(0) as u16);
     let location = format!("{}/{id}", records.trim_end_matches('/'));
     let clock = Clock::start();
-    // Each round takes every engine in turn, so that a drift of the machine touches them alike.
+    // Each round runs every engine in turn, so that a change in the machine's speed affects them equally.
     let trials: Vec<(&EnginePlan, usize)> =
         (1..=plan.repeats).flat_map(|number| plan.engines.iter().map(move |engine| (engine, number))).collect();
     let planned = trials.iter().map(|&(engine, number)| Record {
@@ -66,7 +66,7 @@ pub fn carry_out(
     Ok(Outcome { location, problems })
 }
 
-/// All are recorded before the first begins, so that one that never ends shows as incomplete.
+/// All trials are recorded before the first begins, so that one that never ends shows as incomplete.
 fn planned_trial(plan: &Plan, timelines: &Timelines, engine: &EnginePlan, record: Record) -> Record {
     Record {
         record: "trial",
@@ -92,7 +92,7 @@ async fn one_trial(run: &Run<'_>, engine: &EnginePlan, number: usize) -> Result<
         std::future::pending::<Vec<String>>().await
     };
     Ok(tokio::select! {
-        problems = trial.carry_out() => problems,
+        problems = trial.execute() => problems,
         never = halt_on_interrupt => never,
     })
 }

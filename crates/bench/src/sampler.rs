@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::clock::Clock;
-use super::process::family;
+use super::process::process_tree;
 use super::records::{Record, Recorder};
 
-/// What Linux counts in, as programs see it.
-const TICKS_A_SECOND: f64 = 100.0;
+/// The unit of CPU time in Linux's /proc files.
+const TICKS_PER_SECOND: f64 = 100.0;
 
 /// Which processes are the engine.
 #[derive(Clone, Copy)]
 pub struct Processes {
     pub is_this_one: bool,
-    /// Those that this one starts.
+    /// Whether the client programs that this process starts are counted.
     pub are_clients: bool,
-    /// With its descendants.
+    /// The server's process. Its descendants are counted too.
     pub server: Option<Pid>,
 }
 
@@ -79,10 +79,10 @@ fn usage(system: &mut System, processes: Processes) -> Option<(f64, u64)> {
     let own_id = Pid::from_u32(std::process::id());
     let mut members: Vec<&Process> = Vec::new();
     if let Some(server) = processes.server {
-        members = family(system, system.process(server)?.pid());
+        members = process_tree(system, system.process(server)?.pid());
     }
     if processes.is_this_one || processes.are_clients {
-        members.extend(family(system, own_id));
+        members.extend(process_tree(system, own_id));
     }
     members.sort_by_key(|process| process.pid());
     members.dedup_by_key(|process| process.pid());
@@ -100,7 +100,7 @@ fn usage(system: &mut System, processes: Processes) -> Option<(f64, u64)> {
 fn ended_children_seconds(id: Pid) -> Option<f64> {
     let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
     let fields = stat.rsplit_once(')')?.1.split_whitespace();
-    fields.skip(13).take(2).map(|ticks| ticks.parse::<f64>().ok().map(|ticks| ticks / TICKS_A_SECOND)).sum()
+    fields.skip(13).take(2).map(|ticks| ticks.parse::<f64>().ok().map(|ticks| ticks / TICKS_PER_SECOND)).sum()
 }
 
 /// Pages that processes share, such as a server's buffers, must count once.

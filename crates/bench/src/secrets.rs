@@ -5,9 +5,10 @@ use capsql_sources::without_secrets;
 
 use super::plan::{Kind, Plan};
 
-/// A client's variables are its own affair, so they are known by name.
+/// The plan does not say which environment variables a client reads, so secrets are guessed from these words in the
+/// name.
 const SECRET_WORDS: [&str; 6] = ["PASS", "SECRET", "TOKEN", "_KEY", "_PWD", "CREDENTIAL"];
-/// A shorter value under such a name is a switch.
+/// A shorter value is probably an on/off setting and not a secret.
 const SHORTEST_GUESSED: usize = 4;
 const KEPT_CHARACTERS_AT_EACH_END: usize = 300;
 
@@ -28,7 +29,7 @@ impl Secrets {
                 values.push(value);
             }
         }
-        // One may hold another.
+        // The longest go first, because one secret may contain another.
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
         Self(values)
     }

@@ -10,20 +10,20 @@ use datafusion::arrow::array::RecordBatchReader;
 use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
-/// So that it differs from empty text.
+/// How NULL is written in CSV, so that it differs from empty text.
 pub const CSV_NULL: &str = "\\N";
 const BATCH_ROWS: usize = 8192;
 
 pub struct Table {
     pub name: String,
     pub parquet: PathBuf,
-    /// With a header. It exists only if some engine loads it.
+    /// A CSV file with a header. It exists only if some engine loads it.
     pub csv: PathBuf,
     pub schema: SchemaRef,
 }
 
 impl Table {
-    /// As `CREATE TABLE` lists them.
+    /// The columns, as `CREATE TABLE` lists them.
     pub fn columns(&self, spell: fn(&str) -> String) -> Result<String> {
         let column = |field: &Field| -> Result<String> { Ok(format!("{} {}", spell(field.name()), sql_type(field)?)) };
         Ok(self.schema.fields().iter().map(|field| column(field)).collect::<Result<Vec<_>>>()?.join(", "))
@@ -77,7 +77,7 @@ pub fn check(table: &str, parquet: &Path) -> Result<()> {
     read(parquet).map(drop)
 }
 
-/// That SQL has a type for each.
+/// Checks that every column has a SQL type.
 pub fn check_columns(parquet: &Path) -> Result<()> {
     read(parquet)?.schema().fields().iter().try_for_each(|field| sql_type(field).map(drop)).at(parquet.display())
 }

@@ -21,7 +21,7 @@ use super::plan::{Arrivals, LONGEST_TIME, Plan, Stage};
 pub struct Due {
     /// Its place among the stage's events.
     pub event: usize,
-    /// From the stage's start. With none, it is due as soon as a slot is free.
+    /// The time since the stage's start. If None, the event is due as soon as a connection is free.
     pub at: Option<Duration>,
 }
 
@@ -44,7 +44,8 @@ pub async fn of_plan(plan: &Plan, session_options: &SessionOptions, work: &Work)
     Ok(timelines)
 }
 
-/// Events are dealt from a deck that holds each as often as its weight, so the mix is exact after every deck.
+/// Draws events like cards from a shuffled deck. The deck holds each event as many times as its weight, so the mix is
+/// exact after every full deck.
 async fn drawn(stage: &Stage, arrivals: &Arrivals, session: &mut Session, work: &Work) -> Result<Vec<Due>> {
     let mut times = evaluate(stage, arrivals, session, work).await?;
     if times.is_empty() {

@@ -74,7 +74,7 @@ pub fn tables(scale: f64) -> [Box<dyn RecordBatchReader>; 8] {
     let words = Distributions::static_default();
     // Below scale 1, making the standard text would take far longer than making the rows. Only comments differ.
     let text = TextPool::new((STANDARD_TEXT_BYTES * scale.min(1.0)) as i32, words);
-    // The generators of Arrow batches take nothing that is borrowed for less.
+    // The Arrow generators accept only a `'static` reference.
     let text: &'static TextPool = Box::leak(Box::new(text));
     [
         Box::new(RegionArrow::new(RegionGenerator::new_with_distributions_and_text_pool(words, text))),

@@ -1,4 +1,4 @@
-//! Which checks a run is of.
+//! Selects the checks to run.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -24,7 +24,7 @@ pub fn checks(
     let find_each = |names: &[String]| names.iter().map(|name| find(library, &all, name)).collect::<Result<Vec<_>>>();
     let (mut chosen, excluded) = (find_each(names)?, find_each(excluded)?);
     if chosen.is_empty() {
-        warn_of_near_misses(library);
+        warn_of_untagged_checks(library);
         chosen = all.clone();
         chosen.retain(|entry| excluded.iter().all(|other| other.name != entry.name));
     }
@@ -33,11 +33,11 @@ pub fn checks(
     }
     let mut seen = BTreeSet::new();
     chosen.retain(|entry| seen.insert(entry.name.clone()));
-    refuse_stray_arguments(&chosen, args)?;
+    refuse_unknown_arguments(&chosen, args)?;
     Ok(chosen.iter().map(|entry| entry.name.clone()).collect())
 }
 
-/// Of all the checks.
+/// The names of all the checks.
 pub fn names(library: &Library) -> Vec<String> {
     library.entries().iter().filter(|entry| is_check(entry)).map(|entry| entry.name.clone()).collect()
 }
@@ -50,7 +50,7 @@ fn is_check(entry: &Entry) -> bool {
     }
 }
 
-/// By its name, its folder, or a tag that may be misspelt or misplaced.
+/// Guesses from the name, the folder, or a tag that may be misspelt or misplaced.
 fn looks_like_a_check(entry: &Entry) -> bool {
     // A file that is not UTF-8 has no text here.
     let bytes = entry.path.as_ref().filter(|_| entry.sql.is_empty()).and_then(|path| std::fs::read(path).ok());
@@ -64,7 +64,7 @@ fn looks_like_a_check(entry: &Entry) -> bool {
     has_tag || (is_placed && !entry.is_private())
 }
 
-fn warn_of_near_misses(library: &Library) {
+fn warn_of_untagged_checks(library: &Library) {
     for (name, reason) in broken_files(library) {
         if library.get(&name).is_some_and(|entry| !is_check(&entry)) {
             warn(&reason);
@@ -93,7 +93,7 @@ fn find(library: &Library, checks: &[Arc<Entry>], name: &str) -> Result<Arc<Entr
     })
 }
 
-fn refuse_stray_arguments(chosen: &[Arc<Entry>], args: &[(String, String)]) -> Result<()> {
+fn refuse_unknown_arguments(chosen: &[Arc<Entry>], args: &[(String, String)]) -> Result<()> {
     let definitions = chosen.iter().filter_map(|entry| entry.definition().ok());
     let taken: BTreeSet<&str> =
         definitions.flat_map(|found| &found.parameters).map(|parameter| parameter.name.as_str()).collect();

@@ -4,13 +4,13 @@ use capsql_core::error::{Error, Result, fail, failure};
 use capsql_core::output::{Cell, Format, Rows};
 use datafusion::logical_expr::LogicalPlan;
 
-/// The rule of an error for want of rows that a source should have given.
+/// The rule that is reported when a source was given, but has no rows for a table that a check needs.
 pub const EMPTY_SOURCE: &str = "empty_source";
 
-/// The gravest first.
+/// Ordered from the most severe to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// The check could not run. Its own rows can't say this.
+    /// The check could not run. A check can't return this severity itself.
     Failed,
     Error,
     Warning,
@@ -76,7 +76,7 @@ impl Columns {
         for (name, cell) in self.0.iter().zip(row) {
             match name.to_lowercase().as_str() {
                 "severity" => finding.severity = severity_of(row_number, &cell)?,
-                // One NULL among the parts of a message must not cost the finding.
+                // One NULL part makes the whole message NULL. The finding must still be reported.
                 "message" if cell == Cell::Null => finding.message = "(The message is NULL.)".to_owned(),
                 "message" => finding.message = cell.exact(),
                 "rule" => finding.rule = cell.exact(),
@@ -87,7 +87,7 @@ impl Columns {
     }
 }
 
-/// An unknown word is refused: taken for anything less, `critical` would let a run pass.
+/// An unknown severity is an error. If `critical` were read as a low severity, the run would pass.
 fn severity_of(row_number: usize, cell: &Cell) -> Result<Severity> {
     let allowed = [Severity::Error, Severity::Warning, Severity::Info, Severity::Skipped];
     allowed.into_iter().find(|severity| severity.name().eq_ignore_ascii_case(cell.exact().trim())).ok_or_else(|| {
@@ -101,17 +101,17 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The gravest severity, or `passed`.
+    /// The highest severity, or `passed`.
     pub fn status(&self) -> &'static str {
-        let gravest = self.findings.iter().map(|finding| finding.severity).min();
-        gravest.filter(|severity| *severity != Severity::Info).map_or("passed", Severity::name)
+        let most_severe = self.findings.iter().map(|finding| finding.severity).min();
+        most_severe.filter(|severity| *severity != Severity::Info).map_or("passed", Severity::name)
     }
 }
 
 pub struct Outcomes(pub Vec<Outcome>);
 
 impl Outcomes {
-    /// Each with its check, the gravest first, and otherwise in the checks' own order.
+    /// Each finding with the name of its check. The most severe come first, and equal ones keep their order.
     pub fn findings(&self) -> Vec<(&str, &Finding)> {
         let mut all = Vec::new();
         for outcome in &self.0 {
@@ -157,7 +157,7 @@ impl Outcomes {
         format!("{errors}, {warnings}; {}: {}", counted(self.0.len(), "check"), Vec::from_iter(parts).join(", "))
     }
 
-    /// The formats for people leave out the details, which the message has put in words.
+    /// The formats for people leave out the details, because the message already describes them.
     pub fn rows(&self, format: Format) -> Result<Rows> {
         let findings = self.findings().into_iter();
         let rows = findings.map(|(check, finding)| finding.members(check).map(|(_, cell)| cell.exact()));

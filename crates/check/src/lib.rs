@@ -18,7 +18,7 @@ pub use self::options::Options;
 use self::runner::Runner;
 use self::webhook::Webhook;
 
-/// Of a run in which nothing failed.
+/// The result of a run in which no check failed to run.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verdict {
     Fine,
@@ -37,36 +37,36 @@ pub fn run(
         let session_options = session_options.clone();
         before_forced_exit(move |cause| {
             let Some(error) = cause else { return };
-            if let Err(undelivered) = webhook.tell(&Outcomes(Vec::new()), &Err(error.clone()), Some(&session_options)) {
-                report(&undelivered);
-            }
+            let posted = webhook.notify(&Outcomes(Vec::new()), &Err(error.clone()), Some(&session_options));
+            posted.err().iter().for_each(report);
         });
     }
     let outcomes = match run_checks(&session_options, names, &options) {
         Ok(outcomes) => outcomes,
-        Err(error) => return told(webhook, &Outcomes(Vec::new()), Err(error), Some(&session_options)),
+        Err(error) => return notify_webhook(webhook, &Outcomes(Vec::new()), Err(error), Some(&session_options)),
     };
     let printed = print(&outcomes, output);
     outcomes.failures().for_each(|failure| report(&failure));
     note(&outcomes.summary());
-    told(webhook, &outcomes, printed.and_then(|()| verdict_of(&outcomes, &options)), Some(&session_options))
+    notify_webhook(webhook, &outcomes, printed.and_then(|()| verdict_of(&outcomes, &options)), Some(&session_options))
 }
 
-/// Ends a run whose settings can't be read. Those who wait on the webhook must not take it for a quiet one.
+/// Ends a run whose settings can't be read. The webhook is notified, because silence would look like a run without
+/// findings.
 pub fn could_not_start(error: Error, options: &Options) -> Result<Verdict> {
     let webhook = Webhook::configured(options).inspect_err(report).unwrap_or_default();
-    told(webhook, &Outcomes(Vec::new()), Err(error), None)
+    notify_webhook(webhook, &Outcomes(Vec::new()), Err(error), None)
 }
 
-/// The verdict, unless the webhook would not take it.
-fn told(
+/// Posts to the webhook, if there is one. Returns the verdict, or the webhook's error if the post failed.
+fn notify_webhook(
     webhook: Option<Webhook>,
     outcomes: &Outcomes,
     verdict: Result<Verdict>,
     session_options: Option<&SessionOptions>,
 ) -> Result<Verdict> {
     let Some(webhook) = webhook.filter(|_| !matches!(verdict, Err(Error::Interrupted))) else { return verdict };
-    match webhook.tell(outcomes, &verdict, session_options) {
+    match webhook.notify(outcomes, &verdict, session_options) {
         Ok(()) => verdict,
         Err(undelivered) => {
             verdict.err().iter().for_each(report);

@@ -1,4 +1,4 @@
-//! What a check must have to say anything, as far as its file and the arguments show.
+//! The inputs that a check needs, as far as its file and the arguments show.
 
 use capsql_core::error::{Result, fail};
 use capsql_core::session::Session;
@@ -6,7 +6,7 @@ use capsql_planner::{Definition, Parameter, ParameterType, ValueType, did_you_me
 use capsql_udfs::standard_columns;
 use datafusion::sql::sqlparser::ast::{Expr, Ident, Value};
 
-/// What a check declares when an empty table is a finding to it, or does no harm.
+/// A check declares this if an empty table is harmless to it, or is itself a finding.
 const NOTHING: &str = "nothing";
 
 pub struct Needs {
@@ -14,13 +14,13 @@ pub struct Needs {
     pub is_declared: bool,
     /// The advice for each argument or table that is not there at all.
     pub absent: Vec<String>,
-    /// Those that must have rows.
+    /// The tables that must have rows.
     pub tables: Vec<Table>,
 }
 
 pub struct Table {
     pub name: String,
-    /// As it follows `FROM`.
+    /// The table as it is written after `FROM`.
     pub sql: String,
 }
 
@@ -51,7 +51,7 @@ impl Table {
     }
 }
 
-/// By its name, or as its default table, which an argument may replace.
+/// Whether `need` means this parameter. It may name the parameter, or its default table, which an argument may replace.
 fn stands_for(need: &str, parameter: &Parameter) -> bool {
     need.trim_start_matches('$') == parameter.name
         || matches!(&parameter.default, Some(Expr::Identifier(table)) if table.value.eq_ignore_ascii_case(need))

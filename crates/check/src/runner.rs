@@ -15,25 +15,25 @@ use super::lookups::Lookups;
 use super::needs::{Needs, Table};
 
 const MAX_FINDINGS: usize = 100_000;
-/// These say nothing of whether there was input: an empty audit is good news, and the list prices and offers are
-/// always there, and the rest only adjust defaults.
+/// These tables don't show whether there was input. An empty audit is good news, the list prices and offers always
+/// exist, and the rest only adjust defaults.
 const NOT_INPUTS: [&str; 6] = ["source_audit", "prices", "offers", "deadlines", "current_elastic", "capacity_history"];
 
 pub struct Runner<'a> {
-    jobs: Jobs<'a>,
+    jobs: JobRunner<'a>,
     session: Session,
     lookups: Arc<Lookups>,
-    /// By a table's SQL.
+    /// Cached answers, by the table's SQL.
     has_rows: HashMap<String, bool>,
 }
 
-/// Many checks read the same tasks, and would each give the same warning.
-struct Jobs<'a> {
+/// Runs jobs on the engine, and prints each warning only once. Many checks read the same tasks, and would repeat it.
+struct JobRunner<'a> {
     engine: &'a Engine,
     given_warnings: HashSet<String>,
 }
 
-impl Jobs<'_> {
+impl JobRunner<'_> {
     fn run<T>(&mut self, job: impl AsyncFnOnce(&Work) -> Result<T>) -> Result<T> {
         let outcome = self.engine.run(job);
         let kept = self.engine.kept_warnings.as_ref().map(|kept| kept.lock().unwrap_or_else(PoisonError::into_inner));
@@ -48,13 +48,13 @@ impl Jobs<'_> {
 
 impl<'a> Runner<'a> {
     pub fn open(engine: &'a Engine, session_options: SessionOptions) -> Result<Self> {
-        let mut jobs = Jobs { engine, given_warnings: HashSet::new() };
+        let mut jobs = JobRunner { engine, given_warnings: HashSet::new() };
         let session = jobs.run(async |work| Session::open(session_options, work).await)?;
         let lookups = Lookups::watch(&session.context)?;
         Ok(Self { jobs, session, lookups, has_rows: HashMap::new() })
     }
 
-    /// None for a check that passed, and a `Skipped` one for a check that lacks its input.
+    /// Returns no findings if the check passed, and a `Skipped` finding if it lacks its input.
     pub fn findings_of(&mut self, check: &str) -> Result<Vec<Finding>> {
         let entry = library::find(&self.session.library, check)?;
         let definition = entry.definition()?;
@@ -71,12 +71,12 @@ impl<'a> Runner<'a> {
             return Ok(vec![self.skipped(Vec::new(), &empty)]);
         }
         let findings = self.execute(check, plan, &columns);
-        if needs.is_declared { findings } else { self.unless_starved(findings, &tables_read) }
+        if needs.is_declared { findings } else { self.skip_if_input_is_empty(findings, &tables_read) }
     }
 
-    /// A check that does not say what it needs is believed when it finds something. It passes only if every table
-    /// that it reads has rows, and its failure is put down to a lack of input only if none has.
-    fn unless_starved(
+    /// Handles a check without a `needs:` line. If it finds a problem, that is reported. It passes only if every table
+    /// that it reads has rows. If it fails to run, it counts as skipped only if all those tables are empty.
+    fn skip_if_input_is_empty(
         &mut self,
         findings: Result<Vec<Finding>>,
         tables_read: &BTreeSet<String>,

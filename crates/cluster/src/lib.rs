@@ -26,7 +26,7 @@ pub struct Client {
 }
 
 pub struct NodeOptions {
-    /// An executor's. By default it is on this machine.
+    /// The scheduler that an executor connects to. By default it is on this machine.
     pub scheduler: Option<Address>,
     pub built_in_queries: &'static Dir<'static>,
     pub store_auth: StoreAuth,
@@ -54,7 +54,7 @@ enum Role {
     Executor,
 }
 
-/// A scheduler's.
+/// The address of a scheduler.
 #[derive(Debug, Clone)]
 pub struct Address {
     host: String,

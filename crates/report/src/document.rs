@@ -11,10 +11,10 @@ use super::options::Options;
 pub struct Document {
     pub title: String,
     pub parameter_names: Vec<String>,
-    /// Of those that are not tables or columns.
+    /// The names of the parameters that are not tables or columns.
     pub value_names: Vec<String>,
     pub parts: Vec<Part>,
-    /// Of the table function that each block becomes. Its space keeps it from the name of any other.
+    /// The name of the table function that each block becomes. It contains a space, so no other function can have it.
     pub function_name: String,
     place: String,
     is_built_in: bool,
@@ -29,7 +29,7 @@ pub enum Part {
 #[derive(Default)]
 pub struct Fence {
     pub sql: String,
-    /// Of its opening marks, from 1.
+    /// The line of the opening fence, counted from 1.
     pub line: usize,
 }
 
@@ -139,7 +139,8 @@ impl Document {
         if self.is_built_in { entry.not_own() } else { entry }
     }
 
-    /// Each line is where it is in the file, so that the engine's errors point at the right one.
+    /// Blank lines are added so that the SQL keeps its line numbers from the file. The engine's errors then point at
+    /// the right line.
     fn function_sql(&self, query: &str, fence_line: usize) -> String {
         let Fence { sql: parameters, line } = &self.parameters;
         let (name, gap) = (&self.function_name, "\n".repeat(*line));
@@ -157,7 +158,7 @@ fn ends_heading(event: &Event<'_>) -> bool {
     matches!(event, Event::End(pulldown_cmark::TagEnd::Heading(_)))
 }
 
-/// The words, without their marks.
+/// The plain text, without Markdown formatting.
 pub fn text_of<'a>(events: impl Iterator<Item = Event<'a>>) -> String {
     let mut text = String::new();
     for event in events {

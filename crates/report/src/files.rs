@@ -11,11 +11,11 @@ use walkdir::WalkDir;
 
 pub enum ReportFile {
     BuiltIn { path: &'static Path, text: &'static str },
-    Own { path: PathBuf, namesake: Option<PathBuf> },
+    Own { path: PathBuf, same_name: Option<PathBuf> },
 }
 
 impl ReportFile {
-    /// How errors point at it.
+    /// The file's name in error messages.
     pub fn place(&self) -> String {
         match self {
             Self::BuiltIn { path, .. } => format!("the built-in {}", path.display()),
@@ -26,8 +26,8 @@ impl ReportFile {
     pub fn text(&self) -> Result<String> {
         match self {
             Self::BuiltIn { text, .. } => Ok((*text).to_owned()),
-            Self::Own { path, namesake: None } => library::read_text(path).at(path.display()),
-            Self::Own { path, namesake: Some(other) } => {
+            Self::Own { path, same_name: None } => library::read_text(path).at(path.display()),
+            Self::Own { path, same_name: Some(other) } => {
                 fail!("{} has the same name as {}. Rename one of them", path.display(), other.display())
             }
         }
@@ -39,7 +39,7 @@ impl ReportFile {
     }
 }
 
-/// By name. A folder that can't be read is an error when the library is loaded, so it is passed over here.
+/// Returns the reports by name. A folder that can't be read is skipped here, because loading the library reports it.
 pub fn find(library: &LibraryOptions) -> BTreeMap<String, ReportFile> {
     let mut reports = BTreeMap::new();
     add_built_in(library.built_in, &mut reports);
@@ -51,8 +51,8 @@ pub fn find(library: &LibraryOptions) -> BTreeMap<String, ReportFile> {
         for item in items.flatten().filter(|item| item.file_type().is_file()) {
             let path = item.into_path();
             if let Some(name) = report_name(&path) {
-                let namesake = paths_by_name.insert(name.clone(), path.clone());
-                reports.insert(name, ReportFile::Own { path, namesake });
+                let same_name = paths_by_name.insert(name.clone(), path.clone());
+                reports.insert(name, ReportFile::Own { path, same_name });
             }
         }
     }

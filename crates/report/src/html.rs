@@ -13,7 +13,7 @@ use super::{Figure, Item, Report};
 
 /// A cell with more characters may be wrapped.
 const MAX_UNWRAPPED_CHARACTERS: usize = 26;
-/// A table that needs more is set on a phone as a card for each row.
+/// On a phone, a table wider than this is shown as one card for each row.
 const PHONE_CHARACTERS: usize = 54;
 /// The rest of a longer warning, which is mostly examples, is folded away.
 const MAX_UNFOLDED_CHARACTERS: usize = 260;
@@ -33,7 +33,7 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
     rendered.map(String::into_bytes).map_err(|error| failure!("the page could not be made: {error}"))
 }
 
-/// Only for what holds no text from the data.
+/// Turns escaping off. Never use it for text that comes from the data.
 fn markup(html: &str) -> Value {
     Value::from_safe_string(html.to_owned())
 }

@@ -41,7 +41,7 @@ struct Report {
 enum Item {
     /// The author's Markdown.
     Prose(String),
-    /// What to supply, in the place of a block that was not run.
+    /// Replaces a block that was not run, and tells the user which input it needs.
     Notice(String),
     Warnings(Vec<String>),
     Figure(Box<Figure>),
@@ -75,7 +75,7 @@ impl Figure {
         headings
     }
 
-    /// Less the queries that are already `shown`, for the formats that can't fold a repeat away.
+    /// The SQL without the named queries that are already `shown`. It is for the formats that can't hide repeated text.
     fn new_sql<'a>(&'a self, shown: &mut HashSet<&'a str>) -> String {
         let queries = self.queries.iter().map(String::as_str).enumerate();
         let fresh = queries.filter(|(place, query)| shown.insert(query) || place + 1 == self.queries.len());
@@ -128,7 +128,7 @@ fn renderer(output: Option<&Path>, format: Format) -> Result<Render> {
     }
 }
 
-/// Each report's name and summary. A broken one has its fault for a summary.
+/// Each report's name and summary. The summary of a broken report is its error.
 pub fn list(library: &LibraryOptions) -> Result<Vec<(String, String)>> {
     let public = files::find(library).into_iter().filter(|(name, _)| !name.starts_with('_'));
     let summarised = public.map(|(name, file)| {

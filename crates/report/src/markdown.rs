@@ -50,7 +50,7 @@ fn parts_of(figure: &Figure, sql: &str) -> Vec<String> {
             parts.extend(table.remark(table.listed_rows()));
         }
     }
-    // A fence is closed only by one as long.
+    // The fence must be longer than any run of backticks in the SQL, or that run would close it.
     let longest_run = sql.split(|next| next != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     parts.push(format!("<details><summary>SQL</summary>\n\n{fence}sql\n{sql}\n{fence}\n\n</details>"));
@@ -108,7 +108,7 @@ fn escaped(text: &str) -> String {
     markdown_text(&without_controls(text))
 }
 
-/// At the start of a line, more characters are marks: those of a heading, a list or a rule.
+/// Also escapes the characters that would start a heading, a list or a rule at the start of a line.
 fn paragraph(text: &str) -> String {
     let mut text = escaped(text.trim());
     let digits = text.chars().take_while(char::is_ascii_digit).count();

@@ -45,7 +45,7 @@ impl<'a> Runner<'a> {
         Ok(self.query(sql, 0, 1)?.cells(&self.session.options.zone)?.concat())
     }
 
-    /// Those since the last call. They are already on standard error.
+    /// The warnings since the last call. They have already been printed to standard error.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.new_warnings)
     }

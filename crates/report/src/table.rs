@@ -6,14 +6,14 @@ use capsql_planner::did_you_mean;
 
 /// The most rows that a page lists.
 const MAX_LISTED_ROWS: usize = 200;
-/// The last words of the names of numbers that are no amounts, and so take no commas.
+/// A column whose name ends in one of these words is not an amount, so its numbers get no commas.
 const LABEL_WORDS: [&str; 2] = ["id", "year"];
 const NO_VALUE: &str = "–";
 
 pub struct Table {
     pub names: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
-    /// Those held, and those past the limit.
+    /// The number of rows in the result, including those that were not kept.
     pub total: usize,
 }
 
@@ -55,7 +55,7 @@ impl Table {
         self.names.iter().enumerate().map(column).collect()
     }
 
-    /// What to say below a list of the first `shown` rows, unless that is plain to see.
+    /// The note below a list of the first `shown` rows. There is one only if the result is empty or was cut short.
     pub fn remark(&self, shown: usize) -> Option<String> {
         if self.total == 0 {
             return Some("There are no rows.".to_owned());
@@ -64,7 +64,7 @@ impl Table {
         (shown < self.total).then(|| format!("Cut short: these are the first {first} of {all} rows."))
     }
 
-    /// Each row's first value, but for NULL.
+    /// The first value of each row. NULLs are left out.
     pub fn paragraphs(&self) -> Vec<String> {
         let cells = self.rows.iter().filter_map(|row| row.first()).filter(|cell| !matches!(cell, Cell::Null));
         cells.map(text_of).collect()
@@ -87,7 +87,7 @@ pub fn heading(name: &str) -> String {
     heading
 }
 
-/// A value that stands alone.
+/// Formats a single value that is not part of a column.
 pub fn text_of(cell: &Cell) -> String {
     readable(cell, decimals_for([cell]), false)
 }
@@ -106,7 +106,7 @@ fn readable(cell: &Cell, decimals: usize, is_grouped: bool) -> String {
     }
 }
 
-/// A number with its thousands set apart.
+/// Adds thousands separators to a number.
 pub fn with_commas(number: &str) -> String {
     let start = usize::from(number.starts_with('-'));
     let digits = number[start..].chars().take_while(char::is_ascii_digit).count();

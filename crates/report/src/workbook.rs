@@ -11,7 +11,7 @@ use super::document::text_of;
 use super::options::Show;
 use super::{Figure, Item, Report};
 
-/// Of a sheet's 31, less room for its number.
+/// A sheet's name may have 31 characters, and some are needed for its number.
 const MAX_NAME_CHARACTERS: usize = 26;
 const TEXT_COLUMN_WIDTH: u16 = 120;
 
@@ -44,7 +44,7 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
         }
     }
     let mut workbook = Workbook::new();
-    // So that with --as-of the same data gives the same bytes.
+    // The report's own time is used, so that with --as-of the same data gives the same bytes.
     workbook.set_properties(&DocProperties::new().set_creation_datetime(&report.made_at));
     let (bold, wrapped) = (Format::new().set_bold(), Format::new().set_text_wrap());
     let first = workbook.add_worksheet().set_name("Report")?.set_column_width(0, TEXT_COLUMN_WIDTH)?;
@@ -65,7 +65,7 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
     Ok(workbook.save_to_buffer()?)
 }
 
-/// Gives what the first sheet says of it.
+/// Adds the figure's sheet, if it needs one. Returns the lines about it for the first sheet.
 fn add_figure(figure: &Figure, title: &str, sheets: &mut Vec<Worksheet>) -> Result<Vec<String>> {
     let Figure { options, table, .. } = figure;
     if options.show == Show::Text {

@@ -1,4 +1,4 @@
-//! Who gets in: TLS and the password.
+//! Access control: TLS and the password.
 
 use std::env::{self, VarError};
 use std::net::SocketAddr;
@@ -42,19 +42,19 @@ impl Access {
             }
             _ => fail!("{PASSWORD_VARIABLE} is empty, or not UTF-8. Set it to a password, or unset it"),
         };
-        let cures = [
+        let fixes = [
             password.is_none().then(|| format!("set {PASSWORD_VARIABLE}")),
             tls.is_none().then(|| "give --tls-cert and --tls-key".to_owned()),
         ];
-        let cures: Vec<String> = cures.into_iter().flatten().collect();
-        if !address.ip().to_canonical().is_loopback() && !cures.is_empty() {
-            fail!("{address} is not a loopback address, so it needs a password and TLS: {}", cures.join(", and "));
+        let fixes: Vec<String> = fixes.into_iter().flatten().collect();
+        if !address.ip().to_canonical().is_loopback() && !fixes.is_empty() {
+            fail!("{address} is not a loopback address, so it needs a password and TLS: {}", fixes.join(", and "));
         }
         Ok(Self { tls, password })
     }
 
-    /// By SCRAM-SHA-256, in which the password itself is never sent.
-    pub async fn admit(&self, wire: &mut Wire) -> Outcome<()> {
+    /// Authenticates a client by SCRAM-SHA-256, in which the password itself is never sent.
+    pub async fn authenticate(&self, wire: &mut Wire) -> Outcome<()> {
         if self.tls.is_some() && !wire.is_encrypted() {
             refuse!(INVALID_AUTHORIZATION_SPECIFICATION, "this server needs TLS. Connect with sslmode=verify-full");
         }
@@ -119,7 +119,7 @@ fn acceptor(certificate_path: &Path, key_path: &Path) -> Result<TlsAcceptor> {
     Ok(TlsAcceptor::from(Arc::new(config)))
 }
 
-/// Dates are checked before the issuer is, so no issuer is needed to learn of them.
+/// rustls checks the dates before the issuer, so this works without any trusted issuer.
 fn is_out_of_date(certificate: &CertificateDer) -> bool {
     let verdict = ParsedCertificate::try_from(certificate).and_then(|parsed| {
         verify_server_cert_signed_by_trust_anchor(&parsed, &RootCertStore::empty(), &[], UnixTime::now(), &[])

@@ -1,13 +1,14 @@
-//! Sorts a client's statements into queries, the commands that drivers send around them, and the refused.
+//! Classifies a client's statements: queries, the commands that drivers send around them, and statements that are
+//! refused.
 
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::refusal::{Outcome, Refusal, refusal, refuse};
 
-/// Of names, keywords and operators. It bounds the depth of the syntax tree, and so the stack.
+/// The most names, keywords and operators in a statement. It bounds the depth of the syntax tree, and so the stack.
 const MAX_TERMS: usize = 10_000;
-/// Planning can't be cancelled, and its time grows with the square of their number.
+/// Planning can't be cancelled, and its time grows with the square of the number of SELECTs.
 const MAX_SELECTS: usize = 500;
 
 /// The first words of what PostgreSQL or the engine would carry out. Any other is left to fail as bad SQL.
@@ -23,7 +24,7 @@ const LIST_TYPES: &str = "
       ',' AS elemdelim, NULL AS range_subtype, NULL AS attrtypoids, NULL AS attrnames, NULL AS elemtype_name
     FROM pg_catalog.pg_type WHERE oid = ANY($1::oid[])";
 
-/// Without white space.
+/// A statement's tokens, without white space.
 pub type Tokens = Vec<TokenWithSpan>;
 
 #[derive(Clone)]
@@ -31,10 +32,10 @@ pub enum Command {
     Empty,
     Query(Tokens),
     Begin,
-    /// With its tag. As nothing is written, to commit and to roll back are the same.
+    /// Ends a transaction, and is answered with this tag. Nothing is ever written, so commit and rollback do the same.
     End(&'static str),
-    /// Has nothing to act on here, and is answered with its tag.
-    Moot(&'static str),
+    /// A command that has no effect on this server. It is answered with this tag.
+    NoOp(&'static str),
     Set {
         name: String,
         value: Option<String>,
@@ -42,7 +43,7 @@ pub enum Command {
     },
     ResetAll,
     DiscardAll,
-    /// Of a prepared statement, or all.
+    /// Removes the named prepared statement, or all of them.
     Deallocate(Option<String>),
     Declare {
         name: String,
@@ -53,7 +54,7 @@ pub enum Command {
         name: String,
         rows: usize,
     },
-    /// Of a cursor, or all.
+    /// Closes the named cursor, or all of them.
     Close(Option<String>),
 }
 
@@ -83,19 +84,19 @@ impl Command {
         Ok(match words[..] {
             [] => Self::Empty,
             ["begin", ..] | ["start", "transaction", ..] => Self::Begin,
-            ["rollback", "to", ..] | ["rollback", _, "to", ..] => Self::Moot("ROLLBACK"),
+            ["rollback", "to", ..] | ["rollback", _, "to", ..] => Self::NoOp("ROLLBACK"),
             ["commit" | "end", ..] => Self::End("COMMIT"),
             ["rollback" | "abort", ..] => Self::End("ROLLBACK"),
-            ["savepoint", _] => Self::Moot("SAVEPOINT"),
-            ["release", ..] => Self::Moot("RELEASE"),
-            ["unlisten", _] => Self::Moot("UNLISTEN"),
-            ["set", "transaction", ..] | ["set", "session", "characteristics", ..] => Self::Moot("SET"),
+            ["savepoint", _] => Self::NoOp("SAVEPOINT"),
+            ["release", ..] => Self::NoOp("RELEASE"),
+            ["unlisten", _] => Self::NoOp("UNLISTEN"),
+            ["set", "transaction", ..] | ["set", "session", "characteristics", ..] => Self::NoOp("SET"),
             ["set", "local", ref rest @ ..] => set(rest, true)?,
             ["set", "session", ref rest @ ..] | ["set", ref rest @ ..] => set(rest, false)?,
             ["reset", "all"] => Self::ResetAll,
             ["reset", ref name @ ..] => Self::Set { name: setting(name), value: None, is_local: false },
             ["discard", "all"] => Self::DiscardAll,
-            ["discard", _] => Self::Moot("DISCARD"),
+            ["discard", _] => Self::NoOp("DISCARD"),
             ["deallocate", name] | ["deallocate", "prepare", name] => Self::Deallocate(one_or_all(name)),
             ["close", name] => Self::Close(one_or_all(name)),
             ["declare", name, ref rest @ ..] if rest.contains(&"for") => {
@@ -129,7 +130,7 @@ impl Command {
         })
     }
 
-    /// What may hold parameters.
+    /// The command's query, which is the only part that may hold parameters.
     pub fn query(&self) -> Option<&Tokens> {
         match self {
             Self::Query(query) | Self::Declare { query, .. } => Some(query),

@@ -9,12 +9,8 @@ use pgwire::messages::extendedquery::{
     Bind, BindComplete, CloseComplete, Parse, ParseComplete, TARGET_TYPE_BYTE_STATEMENT,
 };
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
-use pgwire::messages::startup::{
-    Authentication, BackendKeyData, NegotiateProtocolVersion, ParameterStatus, SecretKey,
-};
-use pgwire::messages::{
-    PgWireBackendMessage as Reply, PgWireFrontendMessage as Request, ProtocolVersion,
-};
+use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, ParameterStatus, SecretKey};
+use pgwire::messages::{PgWireBackendMessage as Reply, PgWireFrontendMessage as Request, ProtocolVersion};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_postgres::types::Type;
@@ -22,14 +18,14 @@ use tokio_postgres::types::Type;
 use super::command::{self, Command};
 use super::cursor::Cursor;
 use super::encode::{Column, Formats, describe};
-use super::limits::{Limits, Seat};
+use super::limits::{ClientSlot, Limits};
 use super::refusal::{Outcome, refusal, refuse};
 use super::variables::Variables;
 use super::wire::Wire;
 use super::{Server, parameters};
 
-/// For each step of connecting or parting.
-const GREETING_TIME: Duration = Duration::from_secs(30);
+/// The time limit for each step of opening or closing a connection.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_PREPARED: usize = 2000;
 const MAX_PORTALS: usize = 100;
 
@@ -41,18 +37,18 @@ pub struct Connection<'a> {
     /// Cursors are portals too.
     pub portals: HashMap<String, Portal>,
     pub is_in_transaction: bool,
-    /// The warnings from reading the files that this client has had.
+    /// The warnings from reading the files that were last sent to this client.
     pub told: Weak<Vec<String>>,
-    seat: Seat,
+    slot: ClientSlot,
 }
 
 #[derive(Clone)]
 pub struct Prepared {
     command: Command,
     parameter_types: Vec<Type>,
-    /// The place of the first parameter that is text for want of any sign of its type.
+    /// The index of the first parameter that is treated as text because its type could not be inferred.
     guessed: Option<usize>,
-    /// As the client was told, which it will decode by.
+    /// The columns as they were described to the client. It decodes the rows by them.
     columns: Option<Vec<Column>>,
 }
 
@@ -69,22 +65,22 @@ pub enum Content {
 }
 
 pub async fn serve(socket: TcpStream, server: Arc<Server>) {
-    let Ok(Some(mut wire)) = timeout(GREETING_TIME, Wire::open(socket, server.access.tls.clone())).await else {
+    let Ok(Some(mut wire)) = timeout(HANDSHAKE_TIMEOUT, Wire::open(socket, server.access.tls.clone())).await else {
         return;
     };
-    let reason = converse(&mut wire, server).await.err();
-    let _ = timeout(GREETING_TIME, wire.close(reason)).await;
+    let reason = handle_client(&mut wire, server).await.err();
+    let _ = timeout(HANDSHAKE_TIMEOUT, wire.close(reason)).await;
 }
 
-async fn converse(wire: &mut Wire, server: Arc<Server>) -> Outcome<()> {
-    let greeted = timeout(GREETING_TIME, greet(wire, &server)).await.unwrap_or(Ok(None))?;
-    let Some((seat, variables)) = greeted else { return Ok(()) };
+async fn handle_client(wire: &mut Wire, server: Arc<Server>) -> Outcome<()> {
+    let started = timeout(HANDSHAKE_TIMEOUT, handshake(wire, &server)).await.unwrap_or(Ok(None))?;
+    let Some((slot, variables)) = started else { return Ok(()) };
     let (prepared, portals, told) = (HashMap::new(), HashMap::new(), Weak::new());
-    Connection { wire, server, variables, prepared, portals, is_in_transaction: false, told, seat }.answer_all().await
+    Connection { wire, server, variables, prepared, portals, is_in_transaction: false, told, slot }.answer_all().await
 }
 
-/// Gives nothing for a cancel request, which comes on a connection of its own.
-async fn greet(wire: &mut Wire, server: &Server) -> Outcome<Option<(Seat, Variables)>> {
+/// Returns None for a cancel request, which comes on a connection of its own.
+async fn handshake(wire: &mut Wire, server: &Server) -> Outcome<Option<(ClientSlot, Variables)>> {
     let startup = match wire.receive().await? {
         Request::Startup(startup) if startup.protocol_number_major == 3 => startup,
         Request::CancelRequest(request) => {
@@ -98,16 +94,16 @@ async fn greet(wire: &mut Wire, server: &Server) -> Outcome<Option<(Seat, Variab
         let spoken = NegotiateProtocolVersion::new(ProtocolVersion::PROTOCOL3_0.into(), extensions);
         wire.put(Reply::NegotiateProtocolVersion(spoken))?;
     }
-    server.access.admit(wire).await?;
-    let seat = server.clients.seat()?;
+    server.access.authenticate(wire).await?;
+    let slot = server.clients.slot()?;
     let variables =
-        Variables::new(&startup.parameters, &server.warehouse.options.zone, server.time_limit, seat.number)?;
+        Variables::new(&startup.parameters, &server.warehouse.options.zone, server.time_limit, slot.number)?;
     wire.put(Reply::Authentication(Authentication::Ok))?;
     for (name, value) in variables.reported() {
         wire.put(Reply::ParameterStatus(ParameterStatus::new(name, value)))?;
     }
-    wire.put(Reply::BackendKeyData(BackendKeyData::new(seat.number, SecretKey::I32(seat.secret))))?;
-    Ok(Some((seat, variables)))
+    wire.put(Reply::BackendKeyData(BackendKeyData::new(slot.number, SecretKey::I32(slot.secret))))?;
+    Ok(Some((slot, variables)))
 }
 
 impl Connection<'_> {
@@ -157,7 +153,7 @@ impl Connection<'_> {
     }
 
     fn limits(&self) -> Limits {
-        Limits { time: self.variables.time_limit(), cancel: Arc::clone(&self.seat.cancel) }
+        Limits { time: self.variables.time_limit(), cancel: Arc::clone(&self.slot.cancel) }
     }
 
     async fn run_script(&mut self, sql: &str) -> Outcome<()> {
@@ -238,7 +234,7 @@ impl Connection<'_> {
         prepared.columns = match &prepared.command {
             Command::Query(query) => {
                 let types: Vec<Option<Type>> = prepared.parameter_types.iter().cloned().map(Some).collect();
-                let query = parameters::with_stand_ins(query, &types, &self.server.warehouse.options.zone);
+                let query = parameters::with_typed_placeholders(query, &types, &self.server.warehouse.options.zone);
                 let columns = self.plan(move |planner| async move { Ok(planner.open(query).await?.columns) }).await;
                 Some(columns.map_err(|refusal| refusal.with_guess(prepared.guessed))?)
             }

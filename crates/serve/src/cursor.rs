@@ -11,18 +11,18 @@ use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
 use super::encode::{self, Column, Formats};
-use super::limits::Abandon;
+use super::limits::CancelOnDrop;
 use super::refusal::Outcome;
 
 pub struct Cursor {
     pub columns: Vec<Column>,
     pub statement: Statement,
     stage: Stage,
-    /// What a client has not yet taken of a batch.
+    /// The part of the last batch that the client has not yet fetched.
     rest: Option<RecordBatch>,
-    /// Its temporary files must outlast a reload.
+    /// Keeps the session's temporary files alive if the server reloads meanwhile.
     session: Arc<Session>,
-    _abandon: Abandon,
+    _cancel_on_drop: CancelOnDrop,
 }
 
 enum Stage {
@@ -32,12 +32,13 @@ enum Stage {
 }
 
 impl Cursor {
-    pub fn new(query: DataFrame, columns: Vec<Column>, session: Arc<Session>, abandon: Abandon) -> Self {
-        let statement = abandon.0.clone().unwrap_or_default();
-        Self { columns, statement, stage: Stage::Planned(Box::new(query)), rest: None, session, _abandon: abandon }
+    pub fn new(query: DataFrame, columns: Vec<Column>, session: Arc<Session>, cancel_on_drop: CancelOnDrop) -> Self {
+        let statement = cancel_on_drop.0.clone().unwrap_or_default();
+        let stage = Stage::Planned(Box::new(query));
+        Self { columns, statement, stage, rest: None, session, _cancel_on_drop: cancel_on_drop }
     }
 
-    /// How many rows come next, up to `most`, and their messages. Nothing at the end.
+    /// Reads up to `most` rows, and returns their count and their encoded messages. Returns None at the end.
     pub async fn read(&mut self, most: usize, formats: &Formats) -> Outcome<Option<(usize, BytesMut)>> {
         let Some(batch) = self.next_batch().await? else { return Ok(None) };
         let (count, total) = (batch.num_rows().min(most), batch.num_rows());

@@ -11,13 +11,13 @@ use super::command::Command;
 use super::connection::{Connection, Content, Portal};
 use super::cursor::Cursor;
 use super::encode::{Column, Formats};
-use super::limits::apart;
+use super::limits::run_on_own_thread;
 use super::planning::Planner;
 use super::refusal::{Outcome, refuse};
 
 impl Connection<'_> {
-    /// Waits for work that is done elsewhere, for as long as the client is there.
-    async fn attend<T>(&mut self, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    /// Waits for work on another thread, but stops waiting if the client disconnects.
+    async fn wait_while_connected<T>(&mut self, work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
         tokio::select! {
             outcome = work => outcome,
             reason = self.wire.gone() => Err(reason),
@@ -32,13 +32,15 @@ impl Connection<'_> {
     {
         let warehouse = Arc::clone(&self.server.warehouse);
         let engine = warehouse.engine.clone();
-        let snapshot = self.attend(warehouse.snapshot()).await?;
+        let snapshot = self.wait_while_connected(warehouse.snapshot()).await?;
         if !self.told.ptr_eq(&Arc::downgrade(&snapshot.warnings)) {
             self.told = Arc::downgrade(&snapshot.warnings);
             snapshot.warnings.iter().try_for_each(|warning| self.wire.put_warning(warning))?;
         }
         let (variables, statement) = (self.variables.clone(), Statement::default());
-        self.attend(apart(engine, statement.clone(), move || job(Planner::new(snapshot, variables, statement)))).await
+        let work =
+            run_on_own_thread(engine, statement.clone(), move || job(Planner::new(snapshot, variables, statement)));
+        self.wait_while_connected(work).await
     }
 
     /// Plans the command, if it is a query.
@@ -50,7 +52,7 @@ impl Connection<'_> {
         Ok(Portal { content, formats, is_held: false })
     }
 
-    /// Nothing, unless it gives rows.
+    /// Returns None if the portal gives no rows.
     pub fn columns_of(&self, content: &Content) -> Option<Vec<Column>> {
         let content = match content {
             Content::Command(Command::Fetch { name, .. }) => &self.portals.get(name)?.content,
@@ -74,17 +76,17 @@ impl Connection<'_> {
                 }
                 Ok(Some(Portal { content: Content::Rows(cursor), ..portal }))
             }
-            Content::Command(command) => self.obey(command, &portal.formats).await.map(|()| None),
+            Content::Command(command) => self.run_command(command, &portal.formats).await.map(|()| None),
         }
     }
 
-    async fn obey(&mut self, command: Command, formats: &Formats) -> Outcome<()> {
+    async fn run_command(&mut self, command: Command, formats: &Formats) -> Outcome<()> {
         let tag = match command {
             // A query's portal holds its rows, so none comes here.
             Command::Empty | Command::Query(_) => {
                 return self.wire.put(Reply::EmptyQueryResponse(EmptyQueryResponse::new()));
             }
-            Command::Moot(tag) => tag,
+            Command::NoOp(tag) => tag,
             Command::Begin => {
                 self.is_in_transaction = true;
                 "BEGIN"
@@ -149,12 +151,12 @@ impl Connection<'_> {
         while sent < most_rows {
             let (formats, wanted) = (formats.clone(), most_rows - sent);
             let (engine, statement) = (self.server.warehouse.engine.clone(), cursor.statement.clone());
-            let read = apart(engine, statement, move || async move {
+            let read = run_on_own_thread(engine, statement, move || async move {
                 let rows = cursor.read(wanted, &formats).await?;
                 Ok((cursor, rows))
             });
             let rows;
-            (cursor, rows) = self.attend(read).await?;
+            (cursor, rows) = self.wait_while_connected(read).await?;
             let Some((count, encoded)) = rows else { break };
             self.wire.put_encoded(encoded);
             self.wire.flush().await?;

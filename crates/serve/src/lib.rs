@@ -39,7 +39,7 @@ use self::warehouse::Warehouse;
 
 const BACKLOG: u32 = 1024;
 const ACCEPT_PAUSE: Duration = Duration::from_secs(1);
-/// For cancelled statements to let go of their temporary files.
+/// The time that cancelled statements get to release their temporary files.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 struct Server {
@@ -52,7 +52,7 @@ struct Server {
 /// Serves until Ctrl-C or SIGTERM.
 pub fn run(mut session_options: SessionOptions, options: Options) -> Result<()> {
     let (address, time_limit) = (options.address()?, options.time_limit()?);
-    let (access, clients) = (Access::new(&options, address)?, Arc::new(Clients::new(options.most_connections()?)));
+    let (access, clients) = (Access::new(&options, address)?, Arc::new(Clients::new(options.connection_limit()?)));
     session_options.memory_limit_bytes =
         session_options.memory_limit_bytes.or(capsql_core::session::machine_memory_bytes().map(|bytes| bytes / 2));
 
@@ -78,7 +78,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     // On Windows this would let another program take the port.
     socket.set_reuseaddr(cfg!(unix))?;
-    // Connections inherit it, and so one to a machine that has gone ends.
+    // Connections inherit keep-alive, so a connection to a machine that has gone is closed.
     socket.set_keepalive(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)

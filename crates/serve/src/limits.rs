@@ -1,4 +1,4 @@
-//! What bounds a client: a seat, time, memory, and cancellation.
+//! The limits on clients: the number of connections, the time of a statement, and cancellation.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -28,14 +28,14 @@ pub fn duration(text: &str) -> Result<Duration> {
     }
 }
 
-/// The clients that are in, by the number that a cancel request names.
+/// The connected clients, by the number that a cancel request names.
 pub struct Clients {
     most: usize,
-    seated: Mutex<HashMap<i32, (i32, Arc<Notify>)>>,
+    connected: Mutex<HashMap<i32, (i32, Arc<Notify>)>>,
 }
 
-/// It is given up when dropped.
-pub struct Seat {
+/// One of the server's limited connections. It is freed when dropped.
+pub struct ClientSlot {
     pub number: i32,
     pub secret: i32,
     pub cancel: Arc<Notify>,
@@ -44,13 +44,13 @@ pub struct Seat {
 
 impl Clients {
     pub fn new(most: usize) -> Self {
-        Self { most, seated: Mutex::default() }
+        Self { most, connected: Mutex::default() }
     }
 
-    pub fn seat(self: &Arc<Self>) -> Outcome<Seat> {
+    pub fn slot(self: &Arc<Self>) -> Outcome<ClientSlot> {
         let (secret, cancel) = (i32::from_ne_bytes(random()?), Arc::new(Notify::new()));
-        let mut seated = self.seated();
-        let free = (1..i32::MAX).take(self.most).find(|number| !seated.contains_key(number));
+        let mut connected = self.connected();
+        let free = (1..i32::MAX).take(self.most).find(|number| !connected.contains_key(number));
         let Some(number) = free else {
             refuse!(
                 TOO_MANY_CONNECTIONS,
@@ -58,27 +58,27 @@ impl Clients {
                 self.most
             )
         };
-        seated.insert(number, (secret, Arc::clone(&cancel)));
-        Ok(Seat { number, secret, cancel, clients: Arc::clone(self) })
+        connected.insert(number, (secret, Arc::clone(&cancel)));
+        Ok(ClientSlot { number, secret, cancel, clients: Arc::clone(self) })
     }
 
     /// Stops the statement that the client is running, if there is one.
     pub fn cancel(&self, request: &CancelRequest) {
-        if let Some((secret, cancel)) = self.seated().get(&request.pid)
+        if let Some((secret, cancel)) = self.connected().get(&request.pid)
             && request.secret_key.eq_value(&SecretKey::I32(*secret))
         {
             cancel.notify_waiters();
         }
     }
 
-    fn seated(&self) -> MutexGuard<'_, HashMap<i32, (i32, Arc<Notify>)>> {
-        self.seated.lock().unwrap_or_else(PoisonError::into_inner)
+    fn connected(&self) -> MutexGuard<'_, HashMap<i32, (i32, Arc<Notify>)>> {
+        self.connected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Drop for Seat {
+impl Drop for ClientSlot {
     fn drop(&mut self) {
-        self.clients.seated().remove(&self.number);
+        self.clients.connected().remove(&self.number);
     }
 }
 
@@ -103,20 +103,20 @@ impl Limits {
 }
 
 /// Cancels a statement when dropped.
-pub struct Abandon(pub Option<Statement>);
+pub struct CancelOnDrop(pub Option<Statement>);
 
-impl Drop for Abandon {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         if let Some(statement) = &self.0 {
             statement.cancel();
-            // Or they would go to the server's standard error.
+            // Discards the warnings, which would otherwise go to the server's standard error.
             statement.warnings().take();
         }
     }
 }
 
 /// Runs `job` on a thread of its own, as planning and kernels don't yield. To drop the future is to cancel the job.
-pub async fn apart<T, Job>(
+pub async fn run_on_own_thread<T, Job>(
     engine: Handle,
     statement: Statement,
     job: impl FnOnce() -> Job + Send + 'static,
@@ -126,7 +126,7 @@ where
     Job: Future<Output = Outcome<T>> + 'static,
 {
     let (_waiting, abandoned) = oneshot::channel::<()>();
-    let mut abandon = Abandon(Some(statement));
+    let mut cancel_on_drop = CancelOnDrop(Some(statement));
     let done = tokio::task::spawn_blocking(move || {
         engine.block_on(async {
             tokio::select! {
@@ -136,6 +136,6 @@ where
         })
     });
     let outcome = done.await?;
-    abandon.0.take();
+    cancel_on_drop.0.take();
     outcome
 }

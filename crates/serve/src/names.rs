@@ -9,14 +9,15 @@ use datafusion::sql::sqlparser::ast::{
 /// Between a name and the number that makes it unique. It is a character for private use.
 const MARK: char = '\u{f8ff}';
 const NAMELESS: &str = "?column?";
-/// Any other function's name, such as `day`, may be that of a column which the sort means.
-const TOTALS: [&str; 5] = ["avg", "count", "max", "min", "sum"];
+/// The aggregates that `ORDER BY` may refer to by name. Another function's name, such as `day`, may mean a column
+/// instead.
+const AGGREGATES: [&str; 5] = ["avg", "count", "max", "min", "sum"];
 
 pub fn shown_name(name: &str) -> &str {
     name.split(MARK).next().unwrap_or(name)
 }
 
-/// For a message that lists columns.
+/// Removes the added numbers from a message that lists columns.
 pub fn without_marks(message: &str) -> String {
     let mut parts = message.split(MARK);
     let first = parts.next().unwrap_or_default().to_owned();
@@ -61,8 +62,8 @@ fn numbered_for<'a>(key: &Expr, select: &'a Select) -> Option<&'a Ident> {
         _ => false,
     });
     let (Some(SelectItem::ExprWithAlias { expr, alias }), None) = (meant.next(), meant.next()) else { return None };
-    let is_total = |name: String| matches!(expr, Expr::Function(_)) && TOTALS.contains(&name.as_str());
-    (alias.value.contains(MARK) && name.is_none_or(is_total)).then_some(alias)
+    let is_aggregate = |name: String| matches!(expr, Expr::Function(_)) && AGGREGATES.contains(&name.as_str());
+    (alias.value.contains(MARK) && name.is_none_or(is_aggregate)).then_some(alias)
 }
 
 fn name_results(body: &mut SetExpr) {
@@ -101,7 +102,7 @@ pub fn name_items(select: &mut Select) {
                 let name = name_of(expr);
                 let is_column = matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
                 let keeps_its_name = is_column && !has_wildcard && columns.insert(expr.to_string().to_lowercase());
-                // It may stand for several columns.
+                // `unnest` gets no alias, because it may give several columns.
                 if !keeps_its_name && name != "unnest" {
                     *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias: numbered(&name) };
                 }
@@ -124,6 +125,6 @@ pub fn name_of(expr: &Expr) -> String {
         }),
         _ => None,
     };
-    // That is what a bound value has become.
+    // A bound parameter has become a call of `arrow_cast`, which must not name the column.
     name.filter(|name| name != "arrow_cast").unwrap_or_else(|| NAMELESS.to_owned())
 }

@@ -38,7 +38,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// These, with `base` for what they leave out.
+    /// Merges two sets of options. `base` supplies the values that these leave out.
     pub fn over(self, base: Self) -> Self {
         Self {
             listen: self.listen.or(base.listen),
@@ -62,7 +62,7 @@ impl Options {
         found.ok_or_else(|| failure!("--listen {text} is not an address with a port, such as {DEFAULT_ADDRESS}"))
     }
 
-    /// The certificate's and the key's.
+    /// The paths of the certificate and of the key.
     pub(super) fn tls_files(&self) -> Result<Option<(&Path, &Path)>> {
         if self.tls_cert.is_some() != self.tls_key.is_some() {
             fail!("TLS needs both --tls-cert and --tls-key");
@@ -77,7 +77,7 @@ impl Options {
         }
     }
 
-    pub(super) fn most_connections(&self) -> Result<usize> {
+    pub(super) fn connection_limit(&self) -> Result<usize> {
         match self.max_connections.unwrap_or(DEFAULT_CONNECTIONS) {
             0 => fail!("--max-connections must be at least 1"),
             most => Ok(most),

@@ -23,7 +23,7 @@ const MAX_PARAMETERS: usize = 5000;
 
 type Decoded<T> = Result<T, Box<dyn Error + Sync + Send>>;
 
-/// From 0, for `$1`.
+/// The index of a placeholder: 0 for `$1`.
 pub fn place_of(placeholder: &str) -> Option<usize> {
     placeholder.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)
 }
@@ -51,7 +51,8 @@ pub fn declared_types(query: &Tokens, oids: &[u32]) -> Outcome<Vec<Option<Type>>
     Ok(types)
 }
 
-/// The query with `= ($1)` for each `= ANY($1)` and the like, which shows the type of the items; and those places.
+/// Rewrites `= ANY($1)` and the like as `= ($1)`, so that the type of the items can be inferred. Also returns the
+/// indexes of those parameters.
 pub fn with_items_for_lists(query: &Tokens) -> (Tokens, Vec<usize>) {
     let (mut tokens, mut lists) = (Tokens::new(), Vec::new());
     for (start, token) in query.iter().enumerate() {
@@ -70,7 +71,7 @@ pub fn with_items_for_lists(query: &Tokens) -> (Tokens, Vec<usize>) {
 }
 
 /// A query that can be planned before there are values: each parameter of a known type is cast to it.
-pub fn with_stand_ins(query: &Tokens, types: &[Option<Type>], zone: &str) -> Tokens {
+pub fn with_typed_placeholders(query: &Tokens, types: &[Option<Type>], zone: &str) -> Tokens {
     replaced(query, |place, placeholder| {
         let name = Token::SingleQuotedString(value_type(types.get(place)?.as_ref()?).arrow(zone).to_string());
         let function = Token::make_word("arrow_cast", None);
@@ -127,13 +128,13 @@ fn value(bytes: Option<&[u8]>, wire_type: &Type, is_binary: bool, zone: &str) ->
     let is_list = item_type != wire_type;
     let texts = match (is_binary, is_list) {
         (true, true) => {
-            Vec::<Option<Spelt>>::from_sql(wire_type, bytes)?.into_iter().map(|item| Some(item?.0)).collect()
+            Vec::<Option<BinaryAsText>>::from_sql(wire_type, bytes)?.into_iter().map(|item| Some(item?.0)).collect()
         }
-        (true, false) => vec![Some(Spelt::from_sql(wire_type, bytes)?.0)],
+        (true, false) => vec![Some(BinaryAsText::from_sql(wire_type, bytes)?.0)],
         (false, true) => list_items(str::from_utf8(bytes)?).ok_or("it is not a list such as {a,b}")?,
         (false, false) => vec![Some(str::from_utf8(bytes)?.to_owned())],
     };
-    let texts = texts.into_iter().map(|text| text.map(|text| respelt(text, item_type)));
+    let texts = texts.into_iter().map(|text| text.map(|text| normalize_driver_text(text, item_type)));
     let texts: ArrayRef = Arc::new(texts.collect::<StringArray>());
     let values = convert(&texts, &value_type(item_type), &Spelling::in_zone(zone)?, zone)
         .map_err(|error| error.message().into_owned())?;
@@ -144,7 +145,7 @@ fn value(bytes: Option<&[u8]>, wire_type: &Type, is_binary: bool, zone: &str) ->
 }
 
 /// Turns the spellings that only drivers use into ours.
-fn respelt(text: String, wire_type: &Type) -> String {
+fn normalize_driver_text(text: String, wire_type: &Type) -> String {
     let (before, last) = text.rsplit_once(' ').unwrap_or(("", text.as_str()));
     match (wire_type, &last.split(':').collect::<Vec<_>>()[..]) {
         // JDBC adds its own offset, which must not move the day or the time of day.
@@ -185,9 +186,9 @@ pub fn list_items(text: &str) -> Option<Vec<Option<String>>> {
 }
 
 /// The text of a binary value.
-struct Spelt(String);
+struct BinaryAsText(String);
 
-impl FromSql<'_> for Spelt {
+impl FromSql<'_> for BinaryAsText {
     fn from_sql(wire_type: &Type, mut bytes: &[u8]) -> Decoded<Self> {
         Ok(Self(match *wire_type {
             Type::BOOL => bool::from_sql(wire_type, bytes)?.to_string(),

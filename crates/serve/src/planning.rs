@@ -26,9 +26,9 @@ use super::catalog;
 use super::command::Tokens;
 use super::cursor::Cursor;
 use super::encode::{Column, array_of, wire_type};
-use super::limits::Abandon;
+use super::limits::CancelOnDrop;
 use super::names::shown_name;
-use super::parameters::{place_at, place_of, with_items_for_lists, with_stand_ins};
+use super::parameters::{place_at, place_of, with_items_for_lists, with_typed_placeholders};
 use super::refusal::{Outcome, Refusal, refuse};
 use super::variables::Variables;
 use super::warehouse::Snapshot;
@@ -50,7 +50,7 @@ pub struct Planner {
     snapshot: Snapshot,
     variables: Variables,
     state: SessionState,
-    abandon: Abandon,
+    cancel_on_drop: CancelOnDrop,
 }
 
 impl Planner {
@@ -59,7 +59,7 @@ impl Planner {
         statement.attach(&mut state);
         // Functions that are evaluated while planning take their options from here.
         state.mark_start_execution();
-        Self { snapshot, variables, state, abandon: Abandon(Some(statement)) }
+        Self { snapshot, variables, state, cancel_on_drop: CancelOnDrop(Some(statement)) }
     }
 
     pub async fn open(mut self, query: Tokens) -> Outcome<Cursor> {
@@ -78,7 +78,7 @@ impl Planner {
             wire_type: wire_type(field.data_type()),
         });
         let columns = columns.collect();
-        Ok(Cursor::new(DataFrame::new(self.state, plan), columns, self.snapshot.session, self.abandon))
+        Ok(Cursor::new(DataFrame::new(self.state, plan), columns, self.snapshot.session, self.cancel_on_drop))
     }
 
     /// Fills in the types that the client left open, where the query shows them.
@@ -108,7 +108,7 @@ impl Planner {
         if !types.contains(&None) {
             return Ok(types);
         }
-        let mut parsed = parse(with_stand_ins(&query, &types, &self.snapshot.session.options.zone))?;
+        let mut parsed = parse(with_typed_placeholders(&query, &types, &self.snapshot.session.options.zone))?;
         self.adapt(&mut parsed).await?;
         // A query such as `by => $1` can be planned only with its values.
         let Ok(plan) = self.plan(parsed).await else { return Ok(types) };

@@ -65,7 +65,7 @@ pub struct Variables {
     /// What `RESET` goes back to.
     initial: Values,
     set: Values,
-    /// Until the transaction ends.
+    /// The values from `SET LOCAL`, which last until the transaction ends.
     local: Values,
 }
 
@@ -117,7 +117,7 @@ impl Variables {
         asked.map_or(self.server_time_limit, |limit| limit.min(self.server_time_limit))
     }
 
-    /// No value means the initial one. The result is a warning, if the setting did not take.
+    /// A value of None restores the initial one. Returns a warning if the setting could not be changed as asked.
     pub fn set(&mut self, name: &str, value: Option<&str>, is_local: bool) -> Outcome<Option<String>> {
         if name.starts_with("datafusion.") {
             refuse!(INSUFFICIENT_PRIVILEGE, "a client can't change the engine's settings. Use the server's options");
@@ -152,7 +152,7 @@ impl Variables {
     }
 }
 
-/// A bare number is of milliseconds, as in PostgreSQL.
+/// A number without a unit means milliseconds, as in PostgreSQL.
 fn time_limit(text: &str) -> Result<Duration> {
     text.parse().map(Duration::from_millis).or_else(|_| duration(text))
 }

@@ -13,10 +13,11 @@ use tokio::runtime::Handle;
 use super::refusal::Outcome;
 use super::sizes::count_large_values;
 
-/// A listing that is slower than this is not made for every statement, but kept for some times its own length.
+/// If listing the files takes longer than this, it is not repeated for every statement. Its result is then kept for
+/// `LISTING_LIFETIMES` times as long as it took.
 const QUICK_LISTING: Duration = Duration::from_millis(50);
 const LISTING_LIFETIMES: u32 = 10;
-/// The cause may have been the network.
+/// A failed reload is tried again after this time, because the cause may have been the network.
 const RETRY_TIME: Duration = Duration::from_secs(10);
 
 pub struct Warehouse {
@@ -29,7 +30,7 @@ pub struct Warehouse {
 pub struct Snapshot {
     /// Nothing in it changes: each statement works on a copy of its state.
     pub session: Arc<Session>,
-    /// From reading the files.
+    /// The warnings from reading the files.
     pub warnings: Arc<Vec<String>>,
     /// Why the files can't be read as they are now. The session is then out of date, and must give no data.
     pub fault: Option<Error>,

@@ -98,7 +98,7 @@ impl Wire {
         Ok(self.socket.flush().await?)
     }
 
-    /// Says why, if the client is still there to hear it.
+    /// Closes the connection. The reason is sent first, if the client is still there.
     pub async fn close(mut self, reason: Option<Refusal>) {
         if let Some(reason) = reason {
             let _ = self.put_refusal(&reason.fatal());

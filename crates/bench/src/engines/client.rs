@@ -23,7 +23,7 @@ pub struct Client {
 #[async_trait(?Send)]
 impl Connection for Client {
     async fn query(&mut self, sql: &str) -> Result<Answer> {
-        // A query that starts with a comment would pass for an option.
+        // A query that starts with a `--` comment would be read as an option.
         let argument = if sql.starts_with('-') { format!(" {sql}") } else { sql.to_owned() };
         let words = self.places.clone().with("query", argument).fill_all(&self.plan.command);
         let takes_argument = self.plan.command.iter().any(|word| word.contains("{query}"));

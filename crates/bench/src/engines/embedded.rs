@@ -62,7 +62,7 @@ impl Connection for Rc<Embedded> {
         self.spawn(run_script(self.context.clone(), sql.to_owned())).await?
     }
 
-    /// Into memory.
+    /// Loads the table into memory.
     async fn load(&mut self, table: &Table) -> Result<Answer> {
         let (context, name, batches) = (self.context.clone(), table.name.clone(), tables::read(&table.parquet)?);
         let mut partitions = vec![Vec::new(); self.threads];

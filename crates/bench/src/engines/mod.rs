@@ -21,13 +21,13 @@ use super::tables::Table;
 
 #[derive(Default)]
 pub struct Answer {
-    /// Of the last statement that has a result.
+    /// The row count of the last statement that has a result.
     pub rows: Option<u64>,
-    /// That came from the engine.
+    /// The number of bytes received from the engine.
     pub bytes: u64,
 }
 
-/// It runs one event at a time. Dropping the future of one gives up on it.
+/// A connection runs one event at a time. To abandon an event, drop its future.
 #[async_trait(?Send)]
 pub trait Connection {
     /// Reads the whole result.
@@ -40,7 +40,8 @@ pub trait Connection {
     /// Stops what the engine may still be doing for an event that was given up on.
     async fn cancel(&mut self) {}
 
-    /// Makes it ready for an event: at first, and after any that did not succeed. An error means the engine is gone.
+    /// Prepares the connection. It is called before the first event, and after each one that did not succeed. An error
+    /// means that the engine is gone.
     async fn open(&mut self) -> Result<()> {
         Ok(())
     }
@@ -65,7 +66,7 @@ impl Target {
         })
     }
 
-    /// It is not open yet.
+    /// Returns a connection that is not open yet.
     pub fn connection(&self) -> Box<dyn Connection> {
         match self {
             Self::Embedded(engine) => Box::new(Rc::clone(engine)),

@@ -55,7 +55,7 @@ impl Address {
 
 pub struct Postgres {
     address: Address,
-    /// With the task that carries its messages. Dropping that closes the socket.
+    /// The client, and the task that carries its messages. Dropping the task closes the socket.
     link: Option<(Client, SpawnedTask<()>)>,
 }
 
@@ -68,14 +68,14 @@ impl Postgres {
         self.link.as_ref().map(|(client, _)| client).ok_or_else(|| failure!("the connection is closed"))
     }
 
-    /// It goes on trying while the server may be starting.
+    /// Retries until the time limit, because the server may still be starting.
     async fn connect(&mut self) -> Result<()> {
         let Address { config, tls, server, .. } = &self.address;
         let deadline = Instant::now() + server.connect_timeout;
         let (client, connection) = loop {
             match timeout_at(deadline, config.connect(tls.clone())).await {
                 Ok(Ok(connected)) => break connected,
-                Ok(Err(error)) if may_pass(&error) && Instant::now() + 2 * RETRY_PAUSE < deadline => {
+                Ok(Err(error)) if is_retryable(&error) && Instant::now() + 2 * RETRY_PAUSE < deadline => {
                     sleep(RETRY_PAUSE).await
                 }
                 Ok(Err(error)) => return Err(explain(error)),
@@ -112,7 +112,7 @@ impl Connection for Postgres {
         Ok(answer)
     }
 
-    /// A table that exists is never replaced: it may be someone's.
+    /// An existing table is never replaced, because it may hold someone's data.
     async fn load(&mut self, table: &Table) -> Result<Answer> {
         let (client, name) = (self.client()?, quoted(&table.name));
         client.batch_execute(&format!("CREATE TABLE {name} ({})", table.columns(quoted)?)).await.map_err(explain)?;
@@ -138,15 +138,15 @@ impl Connection for Postgres {
         }
     }
 
-    /// Always anew, so that neither a failed transaction nor a late cancellation can fail the next query.
+    /// Always reconnects, so that neither a failed transaction nor a late cancellation can fail the next query.
     async fn open(&mut self) -> Result<()> {
         self.link = None;
         self.connect().await.at(format_args!("no connection to {}", self.address.shown))
     }
 }
 
-/// Not a refusal of the password or the certificate, which trying again would not change.
-fn may_pass(error: &tokio_postgres::Error) -> bool {
+/// Whether another try may succeed. It can't if the password or the certificate was refused.
+fn is_retryable(error: &tokio_postgres::Error) -> bool {
     match error.code() {
         Some(code) => *code == SqlState::CANNOT_CONNECT_NOW || *code == SqlState::TOO_MANY_CONNECTIONS,
         None => {

@@ -22,10 +22,10 @@ pub struct EnginePlan {
     pub tear_down: Vec<Vec<String>>,
     /// For each command of the set-up and the tear-down.
     pub set_up_timeout: Duration,
-    /// After this many failures in a row it is taken for dead.
+    /// After this many failures in a row, the engine is considered dead.
     pub give_up_after: usize,
     pub prices: Prices,
-    /// Its row counts are the right ones.
+    /// Whether the other engines' row counts are compared with this one's.
     pub is_reference: bool,
     /// Its own SQL, by the name of the query.
     pub overrides: BTreeMap<String, String>,
@@ -202,7 +202,7 @@ fn server(file: &PlanFile, entry: &EngineEntry) -> Result<Server> {
     })
 }
 
-/// A file that replaces nothing is more likely misnamed than spare.
+/// A file that replaces no query is refused, because its name is probably wrong.
 fn overrides(file: &PlanFile, entry: &EngineEntry, stages: &[&Stage]) -> Result<BTreeMap<String, String>> {
     let Some(folder) = &entry.overrides else { return Ok(BTreeMap::new()) };
     let events = stages.iter().flat_map(|stage| &stage.events);
@@ -216,7 +216,7 @@ fn overrides(file: &PlanFile, entry: &EngineEntry, stages: &[&Stage]) -> Result<
     Ok(queries.into_iter().collect())
 }
 
-/// What an engine needs of this machine, which matters only if it is to run.
+/// Checks that this machine has what the engine needs. It is called only for the engines that will run.
 pub fn check_machine(file: &PlanFile, entry: &EngineEntry) -> Result<()> {
     for words in entry.set_up.iter().chain(&entry.tear_down).chain(&entry.command) {
         check_program(file, words)?;

@@ -14,7 +14,7 @@ use crate::{placeholders, tables, tpch};
 pub struct Event {
     pub name: String,
     pub action: Action,
-    /// How often it is drawn, beside the others.
+    /// How often it is drawn, relative to the other events.
     pub weight: usize,
     /// When it is due, if it has a time of its own.
     pub at: Option<Duration>,
@@ -41,7 +41,7 @@ impl Event {
         self.at.is_some() && matches!(self.action, Action::Command(_))
     }
 
-    /// One entry can stand for many. `unnamed` is the name of one that has no other.
+    /// One entry of the plan can give many events. `unnamed` is the name for an event that has none.
     pub fn all_of(
         file: &PlanFile,
         listed: &Spanned<EventEntry>,
@@ -144,7 +144,8 @@ pub fn command(file: &PlanFile, words: &Words) -> Result<Vec<String>> {
     Ok(words.get_ref().clone())
 }
 
-/// One whose path has a placeholder other than `{plan}` may be made by an earlier command.
+/// Checks that the program exists. A path with a placeholder other than `{plan}` is not checked, because an earlier
+/// command may create it.
 pub fn check_program(file: &PlanFile, words: &Words) -> Result<()> {
     let Some(program) = words.get_ref().first() else { return Ok(()) };
     let program = program.strip_prefix("{plan}/").map_or_else(|| program.clone(), |rest| format!("./{rest}"));
@@ -152,7 +153,7 @@ pub fn check_program(file: &PlanFile, words: &Words) -> Result<()> {
         _ if program.contains('{') => return Ok(()),
         (true, _) => vec![file.folder.join(&program)],
         (false, Some(folders)) => std::env::split_paths(&folders).map(|folder| folder.join(&program)).collect(),
-        // The system then has folders of its own.
+        // Without PATH, the system searches its own default folders.
         (false, None) => return Ok(()),
     };
     match program.split_once(' ') {

@@ -144,12 +144,12 @@ impl TryFrom<f64> for Amount {
     type Error = String;
 
     fn try_from(number: f64) -> Result<Self, String> {
-        let is_sound = number.is_finite() && number >= 0.0;
-        if is_sound { Ok(Self(number)) } else { Err(format!("give a number of 0 or more, not {number}")) }
+        let is_valid = number.is_finite() && number >= 0.0;
+        if is_valid { Ok(Self(number)) } else { Err(format!("give a number of 0 or more, not {number}")) }
     }
 }
 
-/// It is safe in a path, a command and a task's id.
+/// A name that is safe to use in a path, a command and a task's id.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(pub String);
@@ -233,7 +233,7 @@ impl PlanFile {
         self.place_at(of.span().start)
     }
 
-    /// Where this text first stands, or else the top.
+    /// The place where this text first appears, or else the first line.
     pub fn place_of(&self, text: &str) -> String {
         self.place_at(self.text.find(text).unwrap_or_default())
     }

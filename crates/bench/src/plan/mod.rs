@@ -34,7 +34,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// With only the `chosen` engines, unless none is.
+    /// Keeps only the `chosen` engines. If that list is empty, it keeps them all.
     pub fn read(path: &Path, chosen: &[String]) -> Result<Self> {
         let (file, entry) = PlanFile::read(path)?;
         if entry.engine.is_empty() || entry.stage.is_empty() {

@@ -31,9 +31,9 @@ pub struct Stage {
 
 /// The times at which the events that have none of their own are due.
 pub struct Arrivals {
-    /// It gives arrival_seconds, and may give query.
+    /// A query that returns the column `arrival_seconds`, and optionally the column `query`.
     pub sql: String,
-    /// Those from then on are not run.
+    /// Arrivals at or after this time are not run.
     pub until: Option<Duration>,
 }
 
@@ -70,7 +70,7 @@ impl Stage {
         let arrivals = arrivals(file, entry, seed)?;
         let events = events(file, entry, arrivals.is_some(), tpch_scale)?;
         let is_timed = arrivals.is_some() || events.iter().any(|event| event.at.is_some() && !event.is_control());
-        let usual_timeout = Duration::from_secs(if is_online { 600 } else { 24 * 3600 });
+        let default_timeout = Duration::from_secs(if is_online { 600 } else { 24 * 3600 });
         let timing = entry.shape.as_ref().or(entry.arrivals.as_ref());
         Ok(Self {
             name: entry.name.get_ref().0.clone(),
@@ -81,7 +81,7 @@ impl Stage {
             arrivals,
             seed,
             concurrency: entry.concurrency.map_or(if is_timed { 8 } else { 1 }, |count| count.0),
-            timeout: entry.timeout.map_or(usual_timeout, |time| time.0),
+            timeout: entry.timeout.map_or(default_timeout, |time| time.0),
             warm_up: value(&entry.warm_up).map_or(0, |count| count.0),
             compares_rows: is_online && value(&entry.compare_rows).unwrap_or(true),
         })

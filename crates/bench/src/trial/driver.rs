@@ -69,7 +69,7 @@ impl<'a> Driver<'a> {
         let (trial, stage) = (self.trial, self.stage);
         let timeline = &trial.run.timelines[&stage.name];
         let mut connections: Vec<_> = (0..stage.concurrency.min(timeline.len())).map(|_| target.connection()).collect();
-        // Commands alone may be what starts the server.
+        // A stage that has only commands does not connect, because those commands may start the server.
         if self.steps.iter().any(|step| !matches!(step, Step::Command(_))) {
             trial.show(format!("{}: connecting", stage.name));
             for connection in &mut connections {
@@ -145,7 +145,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// It takes no slot, so a long queue does not put it off.
+    /// Runs a control command. It needs no connection, so a long queue does not delay it.
     async fn control(&self, event: usize, origin: Instant) {
         let (Step::Command(words), Some(at)) = (&self.steps[event], self.stage.events[event].at) else { return };
         let trial = self.trial;

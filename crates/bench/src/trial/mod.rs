@@ -59,7 +59,7 @@ pub struct Attempt {
     pub started: Instant,
     pub ended: Instant,
     pub status: &'static str,
-    /// Unless it succeeded.
+    /// The error message, or None if it succeeded.
     pub message: Option<String>,
     answer: Option<Answer>,
 }
@@ -90,10 +90,10 @@ impl<'a> Trial<'a> {
         })
     }
 
-    /// Gives what went wrong, other than failed queries.
-    pub async fn carry_out(&self) -> Vec<String> {
+    /// Runs the trial, and returns its problems. Failed queries are not among them.
+    pub async fn execute(&self) -> Vec<String> {
         let (run, started) = (self.run, Instant::now());
-        // An impatient hand must not leave a cluster running.
+        // A second Ctrl-C must not skip the tear-down and leave a cluster running.
         run.work.set_must_finish(!self.engine.tear_down.is_empty());
         let measured = AssertUnwindSafe(self.measure()).catch_unwind().await;
         if let Err(error) = measured.unwrap_or_else(|_| Err(failure!("capsql failed inside. Please report it"))) {
@@ -115,7 +115,7 @@ impl<'a> Trial<'a> {
         }
 
         let mut problems = Vec::from_iter(reason.map(|reason| format!("{} is incomplete: {reason}", self.label)));
-        // Nothing halts it, and each command runs even if the one before has failed.
+        // The tear-down can't be stopped, and each command runs even if the one before has failed.
         let never = Halt::default();
         for (place, words) in self.engine.tear_down.iter().enumerate() {
             if let Some(message) = self.run_command("tear_down", place, words, &never).await {
@@ -143,7 +143,7 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    /// Gives its message, unless it succeeded. Its words are not recorded, as they may hold a password.
+    /// Returns the error message if the command failed. The command line is not recorded, as it may hold a password.
     async fn run_command(&self, phase: &'static str, place: usize, words: &[String], halt: &Halt) -> Option<String> {
         let name = format!("{phase}_{}", place + 1);
         self.announce(if phase == "tear_down" { format!("{name}, which Ctrl-C does not stop") } else { name.clone() });
@@ -213,13 +213,13 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// On a terminal's line of progress.
+    /// Shows the text on the terminal's progress line.
     pub fn show(&self, what: String) {
         let failed = if self.failures.get() == 0 { String::new() } else { format!(", {} failed", self.failures.get()) };
         self.run.work.doing(format!("{}: {what}{failed}", self.label));
     }
 
-    /// Also in a log.
+    /// Like `show`, but also prints the text when standard error is not a terminal.
     fn announce(&self, what: String) {
         if !io::stderr().is_terminal() {
             note(&without_controls(&format!("{}: {what}", self.label)));

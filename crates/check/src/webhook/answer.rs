@@ -1,4 +1,4 @@
-//! Whether a receiver took a message. Some say that they did not in an answer of status 200.
+//! Decides whether a receiver accepted a message. Some receivers report a failure with status 200.
 
 use std::time::Duration;
 
@@ -7,28 +7,28 @@ use serde_json::Value;
 
 use crate::options::WebhookFormat;
 
-/// DingTalk is busy, or was sent to too fast.
-const DINGTALK_MAY_PASS: [&str; 3] = ["-1", "130101", "410100"];
+/// The codes by which DingTalk says that it is busy, or that messages come too fast.
+const DINGTALK_RETRYABLE_CODES: [&str; 3] = ["-1", "130101", "410100"];
 
 pub struct Refusal {
     /// It may quote the receiver, and so hold a part of the URL.
     pub reason: String,
     /// Whether another try is worth making.
-    pub may_pass: bool,
-    pub asked_pause: Option<Duration>,
+    pub is_retryable: bool,
+    pub retry_after: Option<Duration>,
 }
 
 pub fn judge(format: WebhookFormat, status: StatusCode, answer: &str) -> Result<(), Refusal> {
-    let refuse = |reason: String, may_pass: bool| Err(Refusal { reason, may_pass, asked_pause: None });
+    let refuse = |reason: String, is_retryable: bool| Err(Refusal { reason, is_retryable, retry_after: None });
     // Slack's codes, such as channel_is_archived. Any other body may be a page that repeats the request.
     let is_code = format == WebhookFormat::Slack
         && !answer.is_empty()
         && answer.chars().all(|next| next.is_ascii_lowercase() || next == '_');
     let code = if is_code { format!(" ({answer})") } else { String::new() };
     if !status.is_success() {
-        let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
-        let cure = if may_pass { "Try again later" } else { "Check the URL and --webhook-format" };
-        return refuse(format!("it answered {status}{code}. {cure}"), may_pass);
+        let is_retryable = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
+        let cure = if is_retryable { "Try again later" } else { "Check the URL and --webhook-format" };
+        return refuse(format!("it answered {status}{code}. {cure}"), is_retryable);
     }
     let json: Value = serde_json::from_str(answer).unwrap_or_default();
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -37,7 +37,7 @@ pub fn judge(format: WebhookFormat, status: StatusCode, answer: &str) -> Result<
         Some(code) if code != "0" => {
             return refuse(
                 format!("it answered errcode {code}: {}", text(&json["errmsg"])),
-                DINGTALK_MAY_PASS.contains(&code.as_str()),
+                DINGTALK_RETRYABLE_CODES.contains(&code.as_str()),
             );
         }
         None if format == WebhookFormat::Dingtalk => {

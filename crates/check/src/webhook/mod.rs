@@ -30,7 +30,7 @@ const DEFAULT_RETRIES: u32 = 2;
 const MAX_RETRIES: u32 = 10;
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
-/// A shorter part of a path, such as `send`, is a word and no secret.
+/// A shorter part of a path, such as `send`, is an ordinary word and not a secret.
 const SHORTEST_SECRET: usize = 6;
 const MAX_REASON_CHARACTERS: usize = 300;
 
@@ -80,8 +80,8 @@ impl Webhook {
         Ok(Some(Self { url, format, occasion, signing_key, timeout, retries }))
     }
 
-    /// Posts one message, if the run is an occasion for it. A run that could not read its settings has none.
-    pub fn tell(
+    /// Posts one message, if `--webhook-on` asks for it. `session_options` is None if the settings could not be read.
+    pub fn notify(
         &self,
         outcomes: &Outcomes,
         verdict: &Result<Verdict>,
@@ -113,9 +113,9 @@ impl Webhook {
         let mut tries = 0;
         loop {
             let Err(refusal) = self.post(&client, body).await else { return Ok(()) };
-            let pause = refusal.asked_pause.unwrap_or(Duration::from_secs(1 << tries).min(MAX_PAUSE));
+            let pause = refusal.retry_after.unwrap_or(Duration::from_secs(1 << tries).min(MAX_PAUSE));
             tries += 1;
-            if !refusal.may_pass || tries > self.retries || pause > MAX_PAUSE {
+            if !refusal.is_retryable || tries > self.retries || pause > MAX_PAUSE {
                 let after = if tries == 1 { String::new() } else { format!(" in {tries} tries") };
                 fail!("the webhook did not take the findings{after}: {}", self.without_secrets(&refusal.reason));
             }
@@ -135,24 +135,27 @@ impl Webhook {
             .timeout(self.timeout)
             .user_agent(concat!("capsql/", env!("CARGO_PKG_VERSION")));
         let builder = if is_loopback { builder.no_proxy() } else { builder };
-        builder.build().map_err(|error| failure!("the webhook: {}", self.without_secrets(&self.broken(error).reason)))
+        builder
+            .build()
+            .map_err(|error| failure!("the webhook: {}", self.without_secrets(&self.request_failure(error).reason)))
     }
 
     async fn post(&self, client: &Client, body: &str) -> Result<(), Refusal> {
         let request = client.post(self.signed_url()).header(CONTENT_TYPE, "application/json; charset=utf-8");
-        let mut response = request.body(body.to_owned()).send().await.map_err(|error| self.broken(error))?;
+        let mut response = request.body(body.to_owned()).send().await.map_err(|error| self.request_failure(error))?;
         let asked_seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let mut answer = Vec::new();
         while answer.len() < MAX_ANSWER_BYTES
-            && let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))?
+            && let Some(chunk) = response.chunk().await.map_err(|error| self.request_failure(error))?
         {
             answer.extend_from_slice(&chunk);
         }
         let judged = answer::judge(self.format, response.status(), String::from_utf8_lossy(&answer).trim());
-        judged.map_err(|refusal| Refusal { asked_pause: asked_seconds.map(Duration::from_secs), ..refusal })
+        judged.map_err(|refusal| Refusal { retry_after: asked_seconds.map(Duration::from_secs), ..refusal })
     }
 
-    /// DingTalk refuses a signature that is an hour off its own clock, so `--as-of` has no say here.
+    /// This uses the real time and not `--as-of`, because DingTalk refuses a signature that is an hour off its own
+    /// clock.
     fn signed_url(&self) -> Url {
         let mut url = self.url.clone();
         if let Some(key) = self.signing_key.as_ref().filter(|_| self.format == WebhookFormat::Dingtalk) {
@@ -164,14 +167,14 @@ impl Webhook {
         url
     }
 
-    fn broken(&self, error: reqwest::Error) -> Refusal {
+    fn request_failure(&self, error: reqwest::Error) -> Refusal {
         let error = error.without_url();
         let reason = if error.is_timeout() {
             format!("it gave no answer in {} seconds. Check it, or raise --webhook-timeout", self.timeout.as_secs_f64())
         } else {
             format!("{}. Check the URL and the network", cause(&error))
         };
-        Refusal { reason, may_pass: true, asked_pause: None }
+        Refusal { reason, is_retryable: true, retry_after: None }
     }
 
     fn without_secrets(&self, text: &str) -> String {

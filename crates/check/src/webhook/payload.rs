@@ -14,7 +14,7 @@ use crate::options::WebhookFormat;
 /// Slack splits a text of over 4,000 characters. DingTalk refuses a body of over 20,000 bytes.
 const MAX_CHAT_LINES_BYTES: usize = 3500;
 const MAX_LINE_CHARACTERS: usize = 400;
-/// So that one noisy check does not crowd out the rest.
+/// This limit keeps one check with many findings from hiding the others.
 const MAX_LINES_A_CHECK: usize = 10;
 /// With the rest of the body it stays under 1 MiB, a common limit of web servers.
 const MAX_JSON_FINDINGS_BYTES: usize = 900_000;
@@ -37,12 +37,12 @@ pub fn body(
     match format {
         WebhookFormat::Json => plain(status, failure, now.to_rfc3339_opts(SecondsFormat::AutoSi, false), outcomes),
         WebhookFormat::Slack => {
-            // Unescaped, `<!channel>` in a job's name would call everyone.
+            // Without escaping, `<!channel>` in a job's name would notify everyone.
             let escaped = |line: String| line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
             let text = chat(&headline, outcomes, escaped);
             json!({ "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false }).to_string()
         }
-        // Its `text` type has no markup, and calls only those listed under `at`.
+        // DingTalk's `text` type has no markup, and notifies only the people listed under `at`.
         WebhookFormat::Dingtalk => {
             json!({ "msgtype": "text", "text": { "content": chat(&headline, outcomes, |line| line) } }).to_string()
         }

@@ -20,7 +20,7 @@ use prost::Message;
 
 use super::functions::Functions;
 
-/// None of Ballista's own nodes starts so, as no field of a message has the number 0.
+/// None of Ballista's own nodes starts with these bytes, because no protobuf field has the number 0.
 const SWEEP_MARK: &[u8] = b"\0sweep";
 
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! Lets a node make the very function that the client planned with.
+//! Lets a node build exactly the function that the client planned with.
 //!
 //! A function may hold the session's zone, or a body that the user wrote. So it travels as the recipe of a session
 //! that has it. One that no known recipe makes, such as one that holds the statement's time, stays on the client.
@@ -40,7 +40,8 @@ impl Functions {
         Self { built_in_queries, known: Mutex::default() }
     }
 
-    /// Learns a client's functions. The shorter recipes come first, and so serve for all that they can.
+    /// Registers a client's functions. The shorter recipes come first, so each function is sent with the shortest one
+    /// that builds it.
     pub fn learn(&self, zone: &str, library: &Library) -> Result<()> {
         let is_own_scalar = |entry: &&Arc<Entry>| {
             !entry.is_built_in() && entry.definition().is_ok_and(|definition| definition.returns.is_some())

@@ -30,13 +30,13 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
-use super::scheduler::{Connection, MAX_MESSAGE_BYTES, Scheduler, impatient};
+use super::scheduler::{Connection, MAX_MESSAGE_BYTES, Scheduler, short_timeouts};
 use super::task;
 
 const ATTEMPTS: usize = 3;
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_FAREWELL: Duration = Duration::from_secs(1);
-const ROLL_CALL_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_CLEANUP_WAIT: Duration = Duration::from_secs(1);
+const EXECUTOR_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 const SPOOL: &str = "the cluster's rows can't be kept in the temporary folder (see TMPDIR)";
 
 const BALLISTA_OPTIONS: [(&str, &str); 3] = [
@@ -55,15 +55,15 @@ pub struct Job {
 }
 
 /// Why an attempt gave no rows.
-enum Setback {
-    /// Such as a lost executor. Another attempt may do without it.
-    OfTheCluster(String),
-    Lasting(Error),
+enum AttemptError {
+    /// A fault of the cluster, such as a lost executor. Another attempt may succeed.
+    Retryable(String),
+    Permanent(Error),
 }
 
-impl From<Error> for Setback {
+impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
-        Self::Lasting(error)
+        Self::Permanent(error)
     }
 }
 
@@ -81,8 +81,8 @@ impl Job {
         for _ in 0..ATTEMPTS {
             match self.attempt(schema, statement).await {
                 Ok(rows) => return Ok(StreamReader::try_new_buffered(rows, None)?),
-                Err(Setback::Lasting(error)) => return Err(error),
-                Err(Setback::OfTheCluster(cause)) => last_cause = cause,
+                Err(AttemptError::Permanent(error)) => return Err(error),
+                Err(AttemptError::Retryable(cause)) => last_cause = cause,
             }
         }
         fail!(
@@ -90,11 +90,11 @@ impl Job {
         )
     }
 
-    async fn attempt(&self, schema: &SchemaRef, statement: &Statement) -> Result<File, Setback> {
+    async fn attempt(&self, schema: &SchemaRef, statement: &Statement) -> Result<File, AttemptError> {
         let mut submitted = self.submit().await?;
         let locations = self.wait_for(&mut submitted).await?;
         let request = GetJobMetricsParams { job_id: submitted.id.clone() };
-        let metrics = submitted.connection.get_job_metrics(request).await.map_err(|error| self.unanswered(error))?;
+        let metrics = submitted.connection.get_job_metrics(request).await.map_err(|error| self.request_error(error))?;
         let rows = spool(locations, schema).await?;
         task::add_warnings(&metrics.into_inner().stages, statement)?;
         Ok(rows)
@@ -109,7 +109,7 @@ impl Job {
             operation_id: String::new(),
         });
         insert_version_header(request.metadata_mut());
-        match connection.execute_query(request).await.map_err(|error| self.unanswered(error))?.into_inner().result {
+        match connection.execute_query(request).await.map_err(|error| self.request_error(error))?.into_inner().result {
             Some(execute_query_result::Result::Success(job)) => {
                 OPEN_JOBS.fetch_add(1, Ordering::Relaxed);
                 Ok(Submitted { connection, id: job.job_id, has_ended: false })
@@ -118,36 +118,36 @@ impl Job {
         }
     }
 
-    async fn wait_for(&self, job: &mut Submitted) -> Result<Vec<PartitionLocation>, Setback> {
-        let (started, mut last_roll_call) = (Instant::now(), Instant::now());
+    async fn wait_for(&self, job: &mut Submitted) -> Result<Vec<PartitionLocation>, AttemptError> {
+        let (started, mut last_executor_check) = (Instant::now(), Instant::now());
         loop {
             tokio::time::sleep(LONGEST_PAUSE.min(started.elapsed() / 4)).await;
             let answer = job.connection.get_job_status(GetJobStatusParams { job_id: job.id.clone() }).await;
-            let status = answer.map_err(|error| self.unanswered(error))?.into_inner().status.and_then(|job| job.status);
+            let status =
+                answer.map_err(|error| self.request_error(error))?.into_inner().status.and_then(|job| job.status);
             job.has_ended = matches!(status, Some(Status::Successful(_) | Status::Failed(_)));
             match status {
                 Some(Status::Successful(ended)) => return Ok(ended.partition_location),
                 Some(Status::Failed(ended)) => {
-                    return Err(
-                        task::error_in(&ended.error).map_or(Setback::OfTheCluster(ended.error), Setback::Lasting)
-                    );
+                    return Err(task::error_in(&ended.error)
+                        .map_or(AttemptError::Retryable(ended.error), AttemptError::Permanent));
                 }
-                // As after the scheduler was started again.
-                None if started.elapsed() > ROLL_CALL_INTERVAL => {
-                    return Err(Setback::OfTheCluster("the scheduler has forgotten the job".to_owned()));
+                // This happens when the scheduler has been restarted.
+                None if started.elapsed() > EXECUTOR_CHECK_INTERVAL => {
+                    return Err(AttemptError::Retryable("the scheduler has forgotten the job".to_owned()));
                 }
-                _ if last_roll_call.elapsed() > ROLL_CALL_INTERVAL => {
+                _ if last_executor_check.elapsed() > EXECUTOR_CHECK_INTERVAL => {
                     self.scheduler.executors().await?;
-                    last_roll_call = Instant::now();
+                    last_executor_check = Instant::now();
                 }
                 _ => {}
             }
         }
     }
 
-    fn unanswered(&self, status: tonic::Status) -> Error {
+    fn request_error(&self, status: tonic::Status) -> Error {
         match std::error::Error::source(&status) {
-            Some(cause) => self.scheduler.silent(cause),
+            Some(cause) => self.scheduler.unreachable_error(cause),
             None => failure!("the scheduler refused a request: {}", status.message()),
         }
     }
@@ -175,19 +175,19 @@ impl Drop for Submitted {
     }
 }
 
-/// Those that the scheduler has not yet been told to stop or to forget.
+/// The number of jobs that the scheduler has not yet been told to cancel or to clean up.
 static OPEN_JOBS: AtomicUsize = AtomicUsize::new(0);
 
-/// Before the process ends, it waits a moment for the scheduler to be told.
-pub fn leave() {
+/// Waits a moment before the process ends, so that the requests to cancel or clean up reach the scheduler.
+pub fn wait_for_cleanup() {
     let started = Instant::now();
-    while OPEN_JOBS.load(Ordering::Relaxed) > 0 && started.elapsed() < LONGEST_FAREWELL {
+    while OPEN_JOBS.load(Ordering::Relaxed) > 0 && started.elapsed() < MAX_CLEANUP_WAIT {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
 
-async fn spool(mut locations: Vec<PartitionLocation>, schema: &SchemaRef) -> Result<File, Setback> {
-    let lost = |cause: Error| Setback::OfTheCluster(format!("an executor's rows could not be fetched: {cause}"));
+async fn spool(mut locations: Vec<PartitionLocation>, schema: &SchemaRef) -> Result<File, AttemptError> {
+    let lost = |cause: Error| AttemptError::Retryable(format!("an executor's rows could not be fetched: {cause}"));
     let mut file = tempfile::tempfile().at(SPOOL)?;
     let mut writer = StreamWriter::try_new_buffered(&mut file, schema).at(SPOOL)?;
     locations.sort_by_key(|location| location.partition_id.as_ref().map(|id| id.partition_id));
@@ -214,7 +214,7 @@ async fn fetch(location: &PartitionLocation) -> Result<SendableRecordBatchStream
     let (Some(executor), Some(partition)) = (&location.executor_meta, location.partition_id.clone()) else {
         fail!("the scheduler did not say where they are")
     };
-    let endpoint = Some(Arc::new(BallistaConfigGrpcEndpoint::new(impatient())));
+    let endpoint = Some(Arc::new(BallistaConfigGrpcEndpoint::new(short_timeouts())));
     let batches = async {
         let port = executor.port as u16;
         let mut client =

@@ -27,7 +27,7 @@ use super::Client;
 impl Extension for Client {
     /// The cluster must be up.
     async fn apply(&self, context: &SessionContext, library: &Arc<Library>) -> Result<()> {
-        before_engine_stops(job::leave);
+        before_engine_stops(job::wait_for_cleanup);
         let scheduler = Arc::new(Scheduler::at(&self.scheduler)?);
         let executors = scheduler.executors().await?;
         let state = context.state();

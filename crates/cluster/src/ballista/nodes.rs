@@ -21,7 +21,7 @@ use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use tempfile::TempDir;
 
 use super::codec::Codec;
-use super::scheduler::{MAX_MESSAGE_BYTES, Scheduler, impatient};
+use super::scheduler::{MAX_MESSAGE_BYTES, Scheduler, short_timeouts};
 use super::stores;
 use super::task::Tasks;
 use crate::{Address, Node, NodeOptions, Role, SCHEDULER_PORT};
@@ -29,7 +29,7 @@ use crate::{Address, Node, NodeOptions, Role, SCHEDULER_PORT};
 const HEARTBEAT_SECONDS: u64 = 2;
 /// An executor that is silent this long is lost, and its work is given to the others.
 const SILENCE_SECONDS: u64 = 15;
-/// Nodes are often started together.
+/// An executor waits this long for its scheduler, because nodes are often started together.
 const WAIT_FOR_SCHEDULER: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -67,7 +67,7 @@ pub fn run(options: &NodeOptions, node: Node) -> Result<()> {
     }
 }
 
-/// As it stands in a URL.
+/// The host as it is written in a URL.
 fn host_of(address: SocketAddr) -> String {
     if address.is_ipv6() { format!("[{}]", address.ip()) } else { address.ip().to_string() }
 }
@@ -98,7 +98,7 @@ async fn schedule(address: SocketAddr, name: String, options: &NodeOptions) -> R
         grpc_client_max_message_size: MAX_MESSAGE_BYTES as u32,
         override_session_builder: Some(Arc::new(session)),
         override_physical_codec: Some(Arc::new(Codec::new(options.built_in_queries))),
-        override_create_grpc_client_endpoint: Some(impatient()),
+        override_create_grpc_client_endpoint: Some(short_timeouts()),
         ..SchedulerConfig::default()
     };
     let listener = tokio::net::TcpListener::from_std(listener)?;
@@ -119,7 +119,7 @@ async fn execute(address: SocketAddr, name: String, options: &NodeOptions) -> Re
     let runtime = stores::runtime(Some(options.store_auth)).with_temp_file_path(folder.path()).build_arc()?;
     let task_config = || {
         let config = SessionConfig::new_with_ballista().with_option_extension(Statement::default());
-        config.with_ballista_override_create_grpc_client_endpoint(impatient())
+        config.with_ballista_override_create_grpc_client_endpoint(short_timeouts())
     };
     let config = ExecutorProcessConfig {
         bind_host: host_of(address),
@@ -139,7 +139,7 @@ async fn execute(address: SocketAddr, name: String, options: &NodeOptions) -> Re
         override_runtime_producer: Some(Arc::new(move |_| Ok(Arc::clone(&runtime)))),
         override_execution_engine: Some(Arc::new(Tasks::default())),
         override_physical_codec: Some(Arc::new(Codec::new(options.built_in_queries))),
-        override_create_grpc_client_endpoint: Some(impatient()),
+        override_create_grpc_client_endpoint: Some(short_timeouts()),
         ..ExecutorProcessConfig::default()
     };
     let (health, host) = (config.health.clone(), host_of(address));
@@ -151,7 +151,7 @@ async fn execute(address: SocketAddr, name: String, options: &NodeOptions) -> Re
     });
     let terminated = tokio::spawn(sig_term());
     start_executor_process(Arc::new(config)).await.map_err(|error| failure!("the executor has stopped: {error}"))?;
-    // Ballista ends alike on a signal and on the scheduler's word.
+    // Ballista returns the same result whether a signal or the scheduler stopped the executor.
     match tokio::time::timeout(PAUSE, terminated).await {
         Ok(_) => Ok(()),
         Err(_) => {
@@ -170,7 +170,8 @@ async fn wait_for(scheduler: &Scheduler) -> Result<()> {
     }
 }
 
-/// One for its rows, and one for its tasks. Ballista must be told their numbers, and binds them itself.
+/// An executor needs one port for its rows and one for its tasks. Ballista must be told their numbers, and binds them
+/// itself.
 fn free_ports(first: SocketAddr) -> Result<(u16, u16)> {
     let next_port = if first.port() == 0 { 0 } else { first.port().wrapping_add(1) };
     let (rows, tasks) = (listen(first)?, listen((first.ip(), next_port).into())?);

@@ -32,8 +32,8 @@ use super::stores;
 type Plan = Arc<dyn ExecutionPlan>;
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
-/// Those whose partitions share nothing in memory, and so may run in different processes.
-const SPREADABLE: [&str; 17] = [
+/// The operators whose partitions share nothing in memory, and so may run in different processes.
+const DISTRIBUTABLE: [&str; 17] = [
     "AggregateExec",
     "BoundedWindowAggExec",
     "CoalescePartitionsExec",
@@ -53,7 +53,7 @@ const SPREADABLE: [&str; 17] = [
     "WindowAggExec",
 ];
 
-/// Each of these keeps a plan from something that needs its partitions in one process.
+/// Each of these turns off an optimisation that needs all partitions in one process.
 const JOB_OPTIONS: [(&str, &str); 4] = [
     ("datafusion.optimizer.enable_dynamic_filter_pushdown", "false"),
     ("datafusion.optimizer.enable_round_robin_repartition", "false"),
@@ -66,25 +66,25 @@ pub struct Split {
     pub scheduler: Arc<Scheduler>,
     pub executors: usize,
     pub library: Arc<Library>,
-    /// The engine's. A job is optimised apart from the plan that reads it.
+    /// The engine's optimiser rules. A job is optimised separately from the plan that reads it.
     pub rules: Vec<Rule>,
     pub codec: Codec,
 }
 
 impl Split {
-    /// None if it would not run there as it does here. Then its inputs are tried.
+    /// Returns None if the part would not give the same result on the cluster. The caller then tries its inputs.
     fn as_job(&self, part: &Plan, options: &ConfigOptions, reader: &TaskContext) -> Option<Plan> {
-        if part.is::<ClusterExec>() || part.exists(|node| Ok(!is_spreadable(node))).ok()? {
+        if part.is::<ClusterExec>() || part.exists(|node| Ok(!is_distributable(node))).ok()? {
             return None;
         }
         let spread = Arc::clone(part).transform_up(|node| Ok(Transformed::yes(spread(node)))).ok()?.data;
         let plan = self.rules.iter().try_fold(spread, |plan, rule| rule.optimize(plan, options)).ok()?;
-        if plan.exists(|node| Ok(!is_spreadable(node) || !is_staged_rightly(node))).ok()? {
+        if plan.exists(|node| Ok(!is_distributable(node) || !is_safe_to_stage(node))).ok()? {
             return None;
         }
         let bytes = physical_plan_to_bytes_with_extension_codec(Arc::clone(&plan), &self.codec).ok()?;
         let read_back = physical_plan_from_bytes_with_extension_codec(&bytes, reader, &self.codec).ok()?;
-        let survives = bytes.len() < MAX_MESSAGE_BYTES / 2 && meaning(&read_back) == meaning(&plan);
+        let survives = bytes.len() < MAX_MESSAGE_BYTES / 2 && comparable_text(&read_back) == comparable_text(&plan);
         let job = Job::new(Arc::clone(&self.scheduler), bytes, options);
         survives.then(|| Arc::new(ClusterExec::new(plan, job)) as Plan)
     }
@@ -117,7 +117,7 @@ impl PhysicalOptimizerRule for Split {
 }
 
 /// The encoding drops a window function's FILTER and IGNORE NULLS, and the plan's text does not show them.
-fn meaning(plan: &Plan) -> String {
+fn comparable_text(plan: &Plan) -> String {
     fn windows(node: &Plan) -> String {
         let bounded = node.downcast_ref::<BoundedWindowAggExec>().map(BoundedWindowAggExec::window_expr);
         let own = bounded.or(node.downcast_ref::<WindowAggExec>().map(WindowAggExec::window_expr));
@@ -126,12 +126,12 @@ fn meaning(plan: &Plan) -> String {
     format!("{}{}", displayable(plan.as_ref()).indent(true), windows(plan))
 }
 
-fn is_spreadable(node: &Plan) -> bool {
+fn is_distributable(node: &Plan) -> bool {
     match node.downcast_ref::<DataSourceExec>() {
         Some(scan) => {
             scan.downcast_to_file_source::<ParquetSource>().is_some_and(|(files, _)| is_bucket(&files.object_store_url))
         }
-        None => node.is::<ClusterExec>() || SPREADABLE.contains(&node.name()),
+        None => node.is::<ClusterExec>() || DISTRIBUTABLE.contains(&node.name()),
     }
 }
 
@@ -151,7 +151,7 @@ fn spread(node: Plan) -> Plan {
 
 /// Ballista's shuffles keep no order and write functions without our codec. It re-plans a join that collects a side,
 /// and swaps the sides of any other by their sizes, which loses the order of its rows.
-fn is_staged_rightly(node: &Plan) -> bool {
+fn is_safe_to_stage(node: &Plan) -> bool {
     if let Some(join) = node.downcast_ref::<HashJoinExec>() {
         let is_partitioned = *join.partition_mode() == PartitionMode::Partitioned && !join.null_aware;
         return is_partitioned && node.output_ordering().is_none();

@@ -49,10 +49,10 @@ pub fn error_in(report: &str) -> Option<Error> {
 }
 
 /// None for Ballista's own errors, which the scheduler may answer by computing a lost input again.
-fn of_the_query(error: &DataFusionError) -> Option<String> {
+fn query_error_message(error: &DataFusionError) -> Option<String> {
     let DataFusionError::External(inner) = error.find_root() else { return Some(describe(error)) };
     match inner.downcast_ref::<BallistaError>() {
-        Some(BallistaError::DataFusionError(wrapped)) => of_the_query(wrapped),
+        Some(BallistaError::DataFusionError(wrapped)) => query_error_message(wrapped),
         Some(BallistaError::ArrowError(wrapped)) => match wrapped.as_ref() {
             ArrowError::IoError(..) | ArrowError::IpcError(_) | ArrowError::ExternalError(_) => None,
             own => Some(describe_arrow(own)),
@@ -91,7 +91,7 @@ struct Task {
 #[async_trait]
 impl QueryStageExecutor for Task {
     async fn execute_query_stage(&self, task: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
-        self.inner.execute_query_stage(task, context).await.map_err(|error| match of_the_query(&error) {
+        self.inner.execute_query_stage(task, context).await.map_err(|error| match query_error_message(&error) {
             Some(message) => {
                 DataFusionError::Execution(format!("{ERROR_MARK}{}{ERROR_MARK}", STANDARD.encode(message)))
             }
@@ -115,7 +115,7 @@ impl fmt::Display for Task {
     }
 }
 
-/// So that the kernels of a cancelled job stop.
+/// Cancels the statement, so that the kernels of a cancelled job stop.
 impl Drop for Task {
     fn drop(&mut self) {
         self.statement.cancel();

@@ -15,9 +15,9 @@ const CLOCK_STEPS_SECONDS: [i64; 17] =
 const CALENDAR_STEPS_DAYS: [i64; 4] = [1, 2, 7, 14];
 const CALENDAR_STEPS_MONTHS: [i32; 4] = [1, 2, 3, 6];
 const MONTH_SECONDS: f64 = 30.5 * DAY_SECONDS as f64;
-const MOST_STEPS_ACROSS: f64 = 9.0;
-const MOST_STEPS_UP: f64 = 6.0;
-/// Only values too large to tell apart could ask for more.
+const MAX_X_STEPS: f64 = 9.0;
+const MAX_Y_STEPS: f64 = 6.0;
+/// A safety limit. It is reached only when values are so large that floats can't tell them apart.
 const MAX_TICKS: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,7 +47,7 @@ impl Scale {
         matches!(self, Self::Whole | Self::Number)
     }
 
-    /// The room for a value that has no neighbour.
+    /// The width that a value gets when it is the only one on the axis.
     pub fn unit(self) -> f64 {
         match self {
             Self::Date => DAY_SECONDS as f64,
@@ -67,14 +67,14 @@ pub fn position(cell: &Cell) -> Option<f64> {
     }
 }
 
-/// The least and the greatest.
+/// The minimum and the maximum.
 pub fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
 }
 
 #[derive(Serialize)]
 pub struct Tick {
-    /// From the axis's low end.
+    /// The position, from 0 at the low end of the axis to 1 at the high end.
     pub share: f64,
     pub text: String,
     pub is_wide_only: bool,
@@ -90,11 +90,11 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// An axis of amounts. It takes in 0, and ends on ticks.
+    /// An axis of amounts. It always includes 0, and both of its ends are ticks.
     pub fn of_amounts((low, high): (f64, f64), scale: Scale) -> Self {
         let low = low.min(0.0);
         let high = if low == 0.0 && high <= 0.0 { 1.0 } else { high.max(0.0) };
-        let step = round_step((high - low) / MOST_STEPS_UP, scale);
+        let step = round_step((high - low) / MAX_Y_STEPS, scale);
         let (low, high) = ((low / step).floor() * step, (high / step).ceil() * step);
         Self { scale, low, high, ticks: number_ticks(low, high, step), first_date: None }
     }
@@ -102,7 +102,7 @@ impl Axis {
     /// An axis of logarithms. It ends on powers of ten.
     pub fn of_powers((low, high): (f64, f64)) -> Self {
         let (low, high) = (low.floor(), high.ceil().max(low.floor() + 1.0));
-        let powers = (low as i32..=high as i32).step_by(((high - low) / MOST_STEPS_UP).ceil() as usize);
+        let powers = (low as i32..=high as i32).step_by(((high - low) / MAX_Y_STEPS).ceil() as usize);
         let ticks = powers.map(|power| {
             let text = match power {
                 -4..=6 => with_commas(&format!("{:.*}", power.min(0).unsigned_abs() as usize, 10f64.powi(power))),
@@ -118,9 +118,7 @@ impl Axis {
         let zone: Tz = if scale == Scale::Instant { zone } else { "+00:00" }.parse()?;
         let ticks = match scale {
             Scale::Text => Vec::new(),
-            Scale::Whole | Scale::Number => {
-                number_ticks(low, high, round_step((high - low) / MOST_STEPS_ACROSS, scale))
-            }
+            Scale::Whole | Scale::Number => number_ticks(low, high, round_step((high - low) / MAX_X_STEPS, scale)),
             _ => time_ticks(low, high, scale, zone),
         };
         let start = DateTime::from_timestamp(low as i64, 0).filter(|_| scale == Scale::Instant);
@@ -144,12 +142,12 @@ impl Axis {
         self.scale == Scale::Text
     }
 
-    pub fn ticks_up(&self) -> Vec<Tick> {
+    pub fn vertical_ticks(&self) -> Vec<Tick> {
         self.every(1, 1)
     }
 
-    /// As many as have room side by side.
-    pub fn ticks_across(&self) -> Vec<Tick> {
+    /// The ticks of a horizontal axis. Some are left out if their labels would overlap.
+    pub fn horizontal_ticks(&self) -> Vec<Tick> {
         let [(first, _), (second, _), ..] = &self.ticks[..] else { return self.every(1, 1) };
         let needed_px = self.ticks.iter().map(|(_, text)| width_px(text) + 6).max().unwrap_or(0) as f64;
         let apart = self.share(*second) - self.share(*first);
@@ -168,7 +166,7 @@ impl Axis {
     }
 }
 
-/// The next of 1, 2 or 5 times a power of ten.
+/// Rounds up to 1, 2 or 5 times a power of ten.
 fn round_step(least: f64, scale: Scale) -> f64 {
     let power = 10f64.powf(least.log10().floor());
     let step = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|step| *step >= least);
@@ -192,9 +190,9 @@ fn number_ticks(low: f64, high: f64, step: f64) -> Vec<(f64, String)> {
     ticks.collect()
 }
 
-/// On round times of the local clock.
+/// Puts the ticks on round times of the local clock.
 fn time_ticks(low: f64, high: f64, scale: Scale, zone: Tz) -> Vec<(f64, String)> {
-    let least = ((high - low) / MOST_STEPS_ACROSS).max(if scale == Scale::Date { scale.unit() } else { 0.0 });
+    let least = ((high - low) / MAX_X_STEPS).max(if scale == Scale::Date { scale.unit() } else { 0.0 });
     let mut steps = CLOCK_STEPS_SECONDS.into_iter().chain(CALENDAR_STEPS_DAYS.map(|days| days * DAY_SECONDS));
     let Some(start) = DateTime::from_timestamp(low as i64, 0) else { return Vec::new() };
     let start = start.with_timezone(&zone).naive_local();

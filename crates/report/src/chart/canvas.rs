@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-/// The drawing's units, across and down.
+/// The width and the height of the SVG's coordinate system.
 const SIDE: u32 = 2000;
 
-/// Shares of the plot, from its left and from its top.
+/// A position, as fractions of the plot's width and height, measured from its top left corner.
 pub type Spot = (f64, f64);
 
 pub enum Shape {

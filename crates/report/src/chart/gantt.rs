@@ -8,25 +8,25 @@ use capsql_core::output::Cell;
 
 use super::axis::{Axis, Scale, extent, position};
 use super::canvas::{Rgb, Shape, svg};
-use super::{Chart, Groups, Key, Label, MAX_PANELS, Panel, column};
+use super::{Chart, Groups, Label, LegendEntry, MAX_PANELS, Panel, column};
 use crate::options::Options;
 use crate::table::{Table, heading, text_of, with_commas};
 
-/// Neighbours in a lane take turns, so that it shows where one ends.
+/// Neighbours in a lane get different colours, so that the reader sees where one ends.
 const MARKED_COLOURS: [Rgb; 2] = [Rgb(240, 140, 70), Rgb(248, 178, 120)];
 const OTHER_COLOURS: [Rgb; 2] = [Rgb(126, 170, 214), Rgb(172, 202, 231)];
 
 const MAX_MARKED_ROWS: usize = 12;
 const MAX_OTHER_ROWS: usize = 40;
-/// Of the marked, and of the others, in a panel. More are merged.
+/// The limit in one panel, counted separately for marked and other bars. Above it, bars are merged.
 const MAX_SEPARATE_BARS: usize = 1000;
 /// A merged row is cut into slices, and each takes one of a few shades.
 const SLICES: usize = 200;
 const SHADES: u8 = 4;
-/// As shares of the width.
-const LEAST_WIDTH: f64 = 0.002;
-const LEAST_NAMED_WIDTH: f64 = 0.05;
-/// A row with room for names.
+/// These two are fractions of the plot's width.
+const MIN_WIDTH: f64 = 0.002;
+const MIN_NAMED_WIDTH: f64 = 0.05;
+/// The height of a row that has room for names.
 const NAMED_ROW_PX: usize = 20;
 const MAX_NAMED_ROWS: usize = 16;
 const THIN_ROWS_PX: usize = 240;
@@ -44,7 +44,7 @@ struct Span<'a> {
     left: f64,
     right: f64,
     name: &'a str,
-    /// Of merged bars: how busy the row is there, from 1 to `SHADES`.
+    /// Only merged bars have a shade. It shows how busy the row is there, from 1 to `SHADES`.
     shade: Option<u8>,
 }
 
@@ -93,14 +93,14 @@ pub fn draw(table: &Table, options: &Options, zone: &str) -> Result<Option<Chart
     let pairs = bands_of(true).into_iter().zip(bands_of(false));
     let panels = titles.names.iter().zip(pairs).map(|(title, pair)| panel(title.clone(), &pair.into()));
     let panels = panels.collect();
-    let key = |name: String, colour: Rgb| Key { name, colour: colour.to_string(), is_reference: false };
+    let key = |name: String, colour: Rgb| LegendEntry { name, colour: colour.to_string(), is_reference: false };
     let legend = mark.map(|mark| {
         vec![key(heading(&table.names[mark]), MARKED_COLOURS[0]), key("Others".to_owned(), OTHER_COLOURS[0])]
     });
     Ok(Some(Chart {
         x_label: axis.label(options.get("x label"), if scale.is_number() { &table.names[x] } else { "time" }),
         y_label: options.get("y label").unwrap_or_default().to_owned(),
-        x_ticks: axis.ticks_across(),
+        x_ticks: axis.horizontal_ticks(),
         y_ticks: Vec::new(),
         legend: legend.unwrap_or_default(),
         panels,
@@ -159,11 +159,12 @@ fn bands<'a>(bars: &'a [Bar], is_marked: bool, panels: usize, axis: &Axis, notes
 }
 
 fn span(left: f64, right: f64, name: &str, shade: Option<u8>) -> Span<'_> {
-    let left = left.min(1.0 - LEAST_WIDTH);
-    Span { left, right: right.max(left + LEAST_WIDTH), name, shade }
+    let left = left.min(1.0 - MIN_WIDTH);
+    Span { left, right: right.max(left + MIN_WIDTH), name, shade }
 }
 
-/// A row of several lanes, by how much of each slice they fill. Drawn solid, short bursts would pass for a full load.
+/// Draws several lanes as one row, and shades each slice by how full it is. In a solid colour, short bursts would look
+/// like a full load.
 fn shaded(bars: &[&Bar], lanes: usize, axis: &Axis) -> Vec<Span<'static>> {
     // In slices: the length of the bars in each, and where the first begins and the last ends.
     let mut slices: Vec<Option<(f64, f64, f64)>> = vec![None; SLICES];
@@ -206,7 +207,7 @@ fn panel(title: String, bands: &[Band<'_>; 2]) -> Panel {
                 marks.push((Shape::Bar([(span.left, down(top_px)), (span.right, down(top_px + bar_px))]), colour));
                 if !span.name.is_empty() {
                     let width = span.right - span.left;
-                    let (name, has_room) = (span.name.to_owned(), is_named && width >= LEAST_NAMED_WIDTH);
+                    let (name, has_room) = (span.name.to_owned(), is_named && width >= MIN_NAMED_WIDTH);
                     labels.push(Label {
                         left: span.left,
                         width,

@@ -1,4 +1,4 @@
-//! Lays out a result as a chart. The marks are drawn to stretch, and the text is kept apart so that it need not.
+//! Lays out a result as a chart. The shapes stretch with the page. The text is kept separate, so it keeps its size.
 
 mod axis;
 mod canvas;
@@ -20,7 +20,7 @@ use super::table::{Table, text_of};
 /// The least width of a plot on a phone, and on a page wide enough for the class `wide` of page.css.
 const NARROW_PX: f64 = 260.0;
 const WIDE_PX: f64 = 540.0;
-/// No font is at hand to measure, so this is generous.
+/// There is no font to measure text with, so this is a high estimate.
 const CHARACTER_PX: usize = 8;
 const MAX_PANELS: usize = 24;
 
@@ -31,14 +31,14 @@ pub struct Chart {
     pub y_label: String,
     pub x_ticks: Vec<Tick>,
     pub y_ticks: Vec<Tick>,
-    pub legend: Vec<Key>,
+    pub legend: Vec<LegendEntry>,
     pub panels: Vec<Panel>,
     /// What was merged or left out.
     pub notes: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub struct Key {
+pub struct LegendEntry {
     pub name: String,
     pub colour: String,
     pub is_reference: bool,
@@ -62,9 +62,9 @@ pub struct Label {
     pub top_px: usize,
     pub height_px: usize,
     pub name: String,
-    /// What follows the name, and is never cut.
+    /// The text after the name. A long name may be shortened, but this never is.
     pub amount: String,
-    /// Otherwise the name shows only under the pointer.
+    /// If false, the name is shown only as a tooltip.
     pub has_room: bool,
 }
 
@@ -113,7 +113,7 @@ impl Groups {
         })
     }
 
-    /// Keeps the first few, and says so.
+    /// Keeps the first `most` groups, and adds a note if there were more.
     fn cut(&mut self, most: usize, what: &str, notes: &mut Vec<String>) {
         if self.names.len() > most {
             notes.push(format!("Only the first {most} of {} {what} are drawn.", self.names.len()));

@@ -8,7 +8,7 @@ use capsql_core::output::{Cell, decimals_for};
 use super::axis::{Axis, Scale, extent};
 use super::canvas::{Rgb, Shape, Spot, svg};
 use super::series::{self, Data, MAX_SERIES, PanelData, Point};
-use super::{Chart, Key, Label, Panel};
+use super::{Chart, Label, LegendEntry, Panel};
 use crate::options::{Options, Show};
 use crate::table::{Table, heading, with_commas};
 
@@ -28,17 +28,17 @@ const REFERENCE_COLOURS: [Rgb; 4] = [Rgb(28, 36, 48), Rgb(200, 40, 40), Rgb(10, 
 
 const HEIGHT_PX: usize = 260;
 const PANEL_HEIGHT_PX: usize = 170;
-/// A name, and its bar below it.
+/// The height of one category: its name, and its bar below that.
 const CATEGORY_PX: usize = 38;
-/// No page has room to show more apart.
+/// No page is wide enough to show more stacks separately.
 const MAX_STACKS: usize = 600;
 const MAX_DOTS: usize = 2000;
-/// A line of so few points shows each.
+/// A line with at most this many points also gets a dot on each.
 const MAX_DOTS_ON_LINE: usize = 24;
-/// The cells of a plot, across and down, of which each keeps one dot when there are too many.
+/// When there are too many dots, the plot is divided into this many columns and rows, and each cell keeps one dot.
 const DOT_GRID: (f64, f64) = (200.0, 70.0);
 
-/// The series at one x, piled up: each one's from and to.
+/// The series at one x, stacked. Each span is the bottom and the top of one series.
 struct Stack {
     x: f64,
     spans: Vec<(f64, f64)>,
@@ -53,12 +53,12 @@ impl Stack {
 struct Frame {
     x: Axis,
     y: Axis,
-    /// What a bar has to itself, before and after its x.
+    /// The space that belongs to a bar, before and after its x.
     bar_room: (f64, f64),
 }
 
 impl Frame {
-    /// Bars of text lie on their sides, where their names have room.
+    /// If x is text, the bars are horizontal, so that their names have room.
     fn spot(&self, x: f64, y: f64) -> Spot {
         if self.x.is_text() { (self.y.share(y), self.x.share(x)) } else { (self.x.share(x), 1.0 - self.y.share(y)) }
     }
@@ -87,7 +87,7 @@ pub fn draw(table: &Table, options: &Options, zone: &str) -> Result<Option<Chart
     let gaps = stacks.iter().flat_map(|stacks| stacks.windows(2)).map(|pair| pair[1].x - pair[0].x);
     let least_gap = gaps.reduce(f64::min).filter(|_| data.x_scale != Scale::Text).unwrap_or(data.x_scale.unit());
     let room = least_gap.max((high - low) / MAX_STACKS as f64);
-    // A bucket of time is known by its start.
+    // The x of a time bucket is its start, not its middle.
     let is_bucket = matches!(data.x_scale, Scale::TimeOfDay | Scale::Instant);
     let bar_room = if is_bucket { (0.0, room) } else { (room / 2.0, room / 2.0) };
     let (before, after) = if show == Show::Bars { bar_room } else { (0.0, 0.0) };
@@ -141,9 +141,9 @@ pub fn draw(table: &Table, options: &Options, zone: &str) -> Result<Option<Chart
     let amount = options.get("y label").map_or_else(|| y_names.join(", "), str::to_owned);
     let amount = if options.is_logarithmic { amount + " (log scale)" } else { amount };
     let (x_label, x_ticks, y_label, y_ticks) = if frame.x.is_text() {
-        (amount, frame.y.ticks_across(), along, Vec::new())
+        (amount, frame.y.horizontal_ticks(), along, Vec::new())
     } else {
-        (along, frame.x.ticks_across(), amount, frame.y.ticks_up())
+        (along, frame.x.horizontal_ticks(), amount, frame.y.vertical_ticks())
     };
     let legend = legend(&data, options.get("series").is_some());
     Ok(Some(Chart { x_label, y_label, x_ticks, y_ticks, legend, panels, notes: data.notes }))
@@ -153,14 +153,14 @@ fn points(data: &Data) -> impl Iterator<Item = Point> {
     data.panels.iter().flat_map(|panel| panel.series.iter().flatten().copied())
 }
 
-fn legend(data: &Data, has_series: bool) -> Vec<Key> {
+fn legend(data: &Data, has_series: bool) -> Vec<LegendEntry> {
     let mut keys = Vec::new();
     for (name, colour) in data.series_names.iter().zip(COLOURS) {
-        keys.push(Key { name: name.clone(), colour: colour.to_string(), is_reference: false });
+        keys.push(LegendEntry { name: name.clone(), colour: colour.to_string(), is_reference: false });
     }
     for (place, (name, colour)) in data.reference_names.iter().zip(REFERENCE_COLOURS.into_iter().cycle()).enumerate() {
         if data.panels.iter().any(|panel| !panel.references[place].is_empty()) {
-            keys.push(Key { name: name.clone(), colour: colour.to_string(), is_reference: true });
+            keys.push(LegendEntry { name: name.clone(), colour: colour.to_string(), is_reference: true });
         }
     }
     if keys.len() == 1 && !has_series { Vec::new() } else { keys }
@@ -266,7 +266,7 @@ fn lines(points: &[Point], is_stepped: bool, frame: &Frame) -> Vec<Shape> {
     shapes
 }
 
-/// One that never changes spans the whole plot.
+/// Draws a reference line. If its value never changes, it spans the whole plot.
 fn reference(points: &[Point], show: Show, frame: &Frame) -> Vec<Shape> {
     match points.first() {
         Some(&(x, Some(level))) if points.iter().all(|point| point.1 == Some(level)) => {

@@ -25,7 +25,7 @@ pub struct Data {
     pub x_name: String,
     pub x_scale: Scale,
     pub y_scale: Scale,
-    /// Where x is text, it is the place in these.
+    /// If x is text, a point's x is an index into this list.
     pub categories: Vec<String>,
     pub series_names: Vec<String>,
     pub reference_names: Vec<String>,
@@ -34,7 +34,7 @@ pub struct Data {
 }
 
 impl Data {
-    /// Each y becomes its power of ten.
+    /// Replaces each y with its logarithm to base 10.
     pub fn take_logarithms(&mut self) {
         let lists = self.panels.iter_mut().flat_map(|panel| panel.series.iter_mut().chain(&mut panel.references));
         let mut lost = 0;
@@ -123,7 +123,8 @@ fn amounts(table: &Table, options: &Options, key: &str) -> Result<Vec<usize>> {
     Ok(places)
 }
 
-/// The rest of a stack become one series, so that its height stays true. Gives the note that says so.
+/// Keeps the largest series, and returns a note that says so. In a stack the others are added up as one series, so that
+/// the total height stays correct.
 fn keep_largest(names: &mut Vec<String>, samples: &mut Vec<Sample>, is_stacked: bool) -> String {
     let mut sizes = vec![0.0_f64; names.len()];
     for sample in samples.iter() {

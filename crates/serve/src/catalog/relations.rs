@@ -57,7 +57,7 @@ impl Adapter<'_> {
         self.reads_data |= args.is_none() || !GENERATORS.contains(&table);
     }
 
-    /// Leaves a select that has no rows only the names of its columns.
+    /// If a select can have no rows, replaces it with one that has only the names of its columns.
     pub(super) fn skip_if_empty(&self, select: &mut Select) -> Outcome<()> {
         let is_grouped = matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if !keys.is_empty());
         let gives_a_row_anyway = !is_grouped && self.aggregates(select);

@@ -35,7 +35,7 @@ const FACTS: [&str; 4] = ["_columns", "_connection", "_functions", "_settings"];
 const KEYWORDS: &str = "pg_get_keywords";
 /// The library's copies of PostgreSQL's own tables that are true here too. Of the others only the columns are used.
 const COPIED: [&str; 3] = ["pg_am", "pg_type", KEYWORDS];
-/// PostgreSQL keeps those below for its own objects.
+/// PostgreSQL reserves the lower OIDs for its own objects.
 const FIRST_OID: u32 = 16_384;
 
 static COPIES: LazyLock<Option<Arc<PgCatalogStaticTables>>> =
@@ -50,7 +50,7 @@ pub fn is_empty(name: &str) -> bool {
     view(name).map_or(!COPIED.contains(&name) && !FACTS.contains(&name), |sql| sql.ends_with("WHERE false"))
 }
 
-/// It depends on the name alone, as a client may hold it across a reload.
+/// An OID depends only on the name, because a client may keep it across a reload.
 pub fn oid_of(name: &str) -> u32 {
     FIRST_OID + (XxHash32::oneshot(0, name.as_bytes()) >> 2)
 }
