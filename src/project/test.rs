@@ -45,7 +45,7 @@ pub fn test(files: &[PathBuf], settings_for: impl Fn(&[&str]) -> Result<Settings
         let verdict = match run_file(path, &settings_for).at(path.display()) {
             Ok((cases, 0)) => format!("ok, {cases} passed"),
             Ok((cases, failed)) => format!("FAILED, {failed} of {cases}"),
-            Err(error @ Error::Failed(_)) => {
+            Err(error @ (Error::Failed(_) | Error::Sql(..))) => {
                 report(&error);
                 "FAILED, could not run".to_owned()
             }

@@ -15,8 +15,7 @@ CREATE FUNCTION _batch_window(runs TABLE, window_start TIME, window_end TIME, ma
     SELECT classed_by, end_time, days, is_frequent,
       CASE WHEN has_cpu THEN coalesce(cpu_seconds, 0) ELSE seconds_between(start_time, end_time) + 1 END AS work,
       usual_start IS NOT NULL AND job_days >= greatest(days / 2, 2) AS is_daily,
-      (to_seconds(CAST(classed_by AS TIME)) - to_seconds(from_time) + 97200) % 86400
-        < 97200 - (to_seconds(from_time) - to_seconds(until_time) + 86400) % 86400 AS is_in_proposal
+      _starts_with_batch(CAST(classed_by AS TIME), from_time, until_time) AS is_in_proposal
     FROM proposal, history, runs WHERE NOT is_extra
   ),
   evidence AS (

@@ -9,12 +9,9 @@ CREATE FUNCTION _classed_tasks(runs TABLE, batch_window TABLE, dependencies TABL
 RETURNS TABLE RETURN (
   WITH RECURSIVE timed_task AS MATERIALIZED (
     SELECT *,
-      NOT is_frequent AND coalesce(
-        (to_seconds(CAST(classed_by AS TIME)) - from_seconds + 97200) % 86400 < window_seconds + 10800, false
-      ) AS starts_with_batch,
-      is_extra AND NOT is_for_other_date AND coalesce(
-        (to_seconds(CAST(usual_start AS TIME)) - from_seconds + 97200) % 86400 < window_seconds + 10800, false
-      ) AS repeats_batch,
+      NOT is_frequent AND (_starts_with_batch(CAST(classed_by AS TIME), window_start, window_end) IS TRUE) AS starts_with_batch,
+      is_extra AND NOT is_for_other_date
+        AND (_starts_with_batch(CAST(usual_start AS TIME), window_start, window_end) IS TRUE) AS repeats_batch,
       coalesce(10800 - from_seconds + CASE WHEN from_seconds + window_seconds > 86400 THEN 86400 ELSE 0 END, 0) AS day_shift_seconds
     FROM batch_window CROSS JOIN runs
   ),

@@ -10,7 +10,7 @@ mod sweep;
 use std::sync::Arc;
 
 pub use capsql_planner::Warnings;
-use capsql_planner::{KnownTables, Library};
+use capsql_planner::{KnownTables, Library, register_defined};
 use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
 use include_dir::{Dir, include_dir};
@@ -38,10 +38,11 @@ pub fn library() -> Library {
 
 /// As [`register_all`], with the table functions of this library.
 pub fn register_with(session: &SessionContext, library: Arc<Library>) -> Result<Warnings> {
-    let warnings = capsql_planner::register(session, library)?;
+    let warnings = capsql_planner::register(session, Arc::clone(&library))?;
     for function in scalar::all(session.state().config_options()) {
         session.register_udf(function);
     }
     sweep::register(session);
+    register_defined(session, &library);
     Ok(warnings)
 }

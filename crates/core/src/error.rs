@@ -1,8 +1,8 @@
-//! The one error type. Its text is written for the user: the place, the cause and the cure.
+//! The error of the core and of the commands. Its text is written for the user: the place, the cause and the cure.
 
 use std::io;
 
-use capsql_planner::did_you_mean;
+use capsql_planner::{NameKind, Unknown, did_you_mean};
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
@@ -13,11 +13,23 @@ use datafusion::sql::sqlparser::parser::ParserError;
 pub enum Error {
     #[error("{0}")]
     Failed(String),
+    /// A statement failed in a way that callers tell apart.
+    #[error("{1}")]
+    Sql(SqlFault, String),
     #[error("interrupted")]
     Interrupted,
     /// The reader of standard output has gone, as `head` does. It is no failure.
     #[error("the output was closed")]
     ClosedPipe,
+}
+
+#[derive(Debug, Clone)]
+pub enum SqlFault {
+    Syntax,
+    Unknown(Unknown),
+    UnknownColumn,
+    OutOfMemory,
+    NotSupported,
 }
 
 impl Error {
@@ -53,6 +65,7 @@ impl<T, E: Into<Error>> At<T> for Result<T, E> {
     fn at(self, place: impl std::fmt::Display) -> Result<T> {
         self.map_err(|error| match error.into() {
             Error::Failed(message) => failure!("{place}: {message}"),
+            Error::Sql(fault, message) => Error::Sql(fault, format!("{place}: {message}")),
             other => other,
         })
     }
@@ -94,7 +107,20 @@ impl From<Error> for DataFusionError {
 
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        Self::Failed(describe(&error))
+        let fault = match error.find_root() {
+            DataFusionError::SQL(..) => Some(SqlFault::Syntax),
+            DataFusionError::SchemaError(cause, _) if matches!(**cause, SchemaError::FieldNotFound { .. }) => {
+                Some(SqlFault::UnknownColumn)
+            }
+            DataFusionError::ResourcesExhausted(_) => Some(SqlFault::OutOfMemory),
+            DataFusionError::NotImplemented(_) => Some(SqlFault::NotSupported),
+            other => Unknown::in_error(other).map(SqlFault::Unknown),
+        };
+        let message = describe(&error);
+        match fault {
+            Some(fault) => Self::Sql(fault, message),
+            None => Self::Failed(message),
+        }
     }
 }
 
@@ -144,14 +170,21 @@ pub fn describe(error: &DataFusionError) -> String {
         DataFusionError::IoError(cause) if cause.to_string().contains(" at path ") => describe_spill(cause),
         DataFusionError::ParquetError(error) => describe_parquet(&error.to_string()),
         DataFusionError::ArrowError(error, _) => describe_arrow(error),
-        DataFusionError::Plan(message) if message.starts_with("there is no table spark_") && message.ends_with('.') => {
-            format!("{message} Spark's tables come from its event logs: give --source spark=LOCATION")
-        }
-        DataFusionError::Plan(message) if message.starts_with("there is no table bench_records.") => {
-            "there is no table bench_records. Give a benchmark's records, as --source bench=bench-records".to_owned()
-        }
+        DataFusionError::External(cause) => cause.downcast_ref().map_or_else(|| cause.to_string(), describe_unknown),
         DataFusionError::NotImplemented(message) => format!("not supported: {message}"),
         other => other.message().into_owned(),
+    }
+}
+
+fn describe_unknown(unknown: &Unknown) -> String {
+    match (unknown.kind, unknown.name.as_str()) {
+        (NameKind::Table, name) if name.starts_with("spark_") && unknown.hint.is_empty() => {
+            format!("{unknown} Spark's tables come from its event logs: give --source spark=LOCATION")
+        }
+        (NameKind::Table, "bench_records") => {
+            "there is no table bench_records. Give a benchmark's records, as --source bench=bench-records".to_owned()
+        }
+        _ => unknown.to_string(),
     }
 }
 

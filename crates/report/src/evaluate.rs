@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use capsql_core::error::{At, Result, fail};
+use capsql_core::error::{At, Error, Result, SqlFault, fail};
 use capsql_core::output::{Cell, Rows};
 use capsql_core::session::{SessionOptions, is_word_character};
 use datafusion::common::TableReference;
@@ -120,8 +120,8 @@ impl<'a> Evaluation<'a> {
         }
         self.runner.query(&fence.sql, fence.line, most_rows).map(Some).or_else(|error| {
             // A block needs the named results that it reads, even if it does not say so.
-            let message = error.to_string();
-            let read = self.skipped.iter().find(|name| message.contains(&format!("there is no table {name}.")));
+            let Error::Sql(SqlFault::Unknown(unknown), _) = &error else { return Err(error) };
+            let read = self.skipped.iter().find(|name| **name == unknown.name);
             let advice = read.and_then(|name| self.advice.get(name).cloned().flatten()).ok_or(error)?;
             self.skip(options, advice);
             Ok(None)

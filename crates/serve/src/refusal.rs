@@ -2,7 +2,8 @@
 
 use std::io;
 
-use capsql_core::error::Error;
+use capsql_core::error::{Error, SqlFault};
+use capsql_planner::{NameKind, Unknown};
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use pgwire::error::PgWireError;
@@ -10,17 +11,6 @@ use tokio::task::JoinError;
 use tokio_postgres::error::SqlState;
 
 use super::names::without_marks;
-
-/// The engine's errors have no codes, so they are known by their words.
-const CODES_BY_WORDING: [(&str, SqlState); 7] = [
-    ("bad SQL", SqlState::SYNTAX_ERROR),
-    ("there is no table function", SqlState::UNDEFINED_FUNCTION),
-    ("Invalid function", SqlState::UNDEFINED_FUNCTION),
-    ("there is no table", SqlState::UNDEFINED_TABLE),
-    ("there is no column", SqlState::UNDEFINED_COLUMN),
-    ("the query needs more memory", SqlState::OUT_OF_MEMORY),
-    ("not supported", SqlState::FEATURE_NOT_SUPPORTED),
-];
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -76,9 +66,16 @@ impl Refusal {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        let message = without_marks(&error.to_string());
-        let known = CODES_BY_WORDING.into_iter().find(|(wording, _)| message.starts_with(wording));
-        Self { code: known.map_or(SqlState::DATA_EXCEPTION, |(_, code)| code), message, is_fatal: false }
+        let code = match &error {
+            Error::Sql(SqlFault::Syntax, _) => SqlState::SYNTAX_ERROR,
+            Error::Sql(SqlFault::Unknown(Unknown { kind: NameKind::Table, .. }), _) => SqlState::UNDEFINED_TABLE,
+            Error::Sql(SqlFault::Unknown(_), _) => SqlState::UNDEFINED_FUNCTION,
+            Error::Sql(SqlFault::UnknownColumn, _) => SqlState::UNDEFINED_COLUMN,
+            Error::Sql(SqlFault::OutOfMemory, _) => SqlState::OUT_OF_MEMORY,
+            Error::Sql(SqlFault::NotSupported, _) => SqlState::FEATURE_NOT_SUPPORTED,
+            _ => SqlState::DATA_EXCEPTION,
+        };
+        Self { code, message: without_marks(&error.to_string()), is_fatal: false }
     }
 }
 

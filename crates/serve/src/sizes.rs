@@ -1,16 +1,16 @@
 //! Holds to the memory limit the engine's functions that build a value of any size they are told.
 //! The engine counts none of them, so a mistyped `generate_series` would end the server.
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use capsql_planner::Wrapped;
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::compute::kernels::length::length;
 use datafusion::arrow::datatypes::{DataType, Float64Type, IntervalMonthDayNanoType, TimeUnit};
 use datafusion::error::Result;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
-use datafusion::logical_expr::{ColumnarValue, Documentation, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature};
+use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::logical_expr::ColumnarValue;
 use datafusion::prelude::SessionContext;
 
 const FUNCTIONS: [&str; 7] = ["array_repeat", "array_resize", "generate_series", "lpad", "range", "repeat", "rpad"];
@@ -18,60 +18,18 @@ const ITEM_BYTES: f64 = 8.0;
 const DAY_US: f64 = 86_400e6;
 
 pub fn count_large_values(context: &SessionContext) {
-    let (state, pool) = (context.state(), Arc::clone(&context.runtime_env().memory_pool));
+    let state = context.state();
     for inner in FUNCTIONS.into_iter().filter_map(|name| state.scalar_functions().get(name)) {
-        context.register_udf(ScalarUDF::new_from_impl(Counted { inner: Arc::clone(inner), pool: Arc::clone(&pool) }));
-    }
-}
-
-#[derive(Debug)]
-struct Counted {
-    inner: Arc<ScalarUDF>,
-    pool: Arc<dyn MemoryPool>,
-}
-
-impl PartialEq for Counted {
-    fn eq(&self, other: &Self) -> bool {
-        self.inner == other.inner
-    }
-}
-
-impl Eq for Counted {}
-
-impl Hash for Counted {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.inner.hash(hasher);
-    }
-}
-
-impl ScalarUDFImpl for Counted {
-    fn name(&self) -> &str {
-        self.inner.name()
-    }
-
-    fn aliases(&self) -> &[String] {
-        self.inner.aliases()
-    }
-
-    fn signature(&self) -> &Signature {
-        self.inner.signature()
-    }
-
-    fn documentation(&self) -> Option<&Documentation> {
-        self.inner.documentation()
-    }
-
-    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
-        self.inner.return_type(types)
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let reservation = MemoryConsumer::new(self.name()).register(&self.pool);
-        // Arguments that can't be measured are the function's to refuse.
-        let bytes = result_bytes(self.name(), &call.args).unwrap_or_default();
-        // The pool's own sums must not overflow.
-        reservation.try_grow((bytes as usize).min(usize::MAX / 4))?;
-        self.inner.invoke_with_args(call)
+        let pool = Arc::clone(&state.runtime_env().memory_pool);
+        let counted = Wrapped::new(inner, move |inner, call| {
+            let reservation = MemoryConsumer::new(inner.name()).register(&pool);
+            // Arguments that can't be measured are the function's to refuse.
+            let bytes = result_bytes(inner.name(), &call.args).unwrap_or_default();
+            // The pool's own sums must not overflow.
+            reservation.try_grow((bytes as usize).min(usize::MAX / 4))?;
+            inner.invoke_with_args(call)
+        });
+        context.register_udf(counted.into());
     }
 }
 

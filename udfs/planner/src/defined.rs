@@ -21,6 +21,7 @@ use datafusion::physical_expr::create_physical_expr;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::{Expr as SqlExpr, ExprWithAlias};
 
+use crate::error::Unknown;
 use crate::scalar::conversion;
 use crate::table::{Column, Entry, Library, ParameterType, schema_of};
 use crate::values::{Spelling, ValueType, convert, session_zone};
@@ -47,11 +48,11 @@ pub fn register_defined(session: &SessionContext, library: &Library) {
         }
         if failed.len() == waiting.len() {
             for (entry, error) in failed {
-                let reason = error.find_root().message().into_owned();
-                let calls = |other: &&Arc<Entry>| reason.starts_with(&format!("Invalid function '{}'", other.name));
+                let unknown = Unknown::in_error(&error).map(|unknown| unknown.name);
+                let calls = |other: &&Arc<Entry>| unknown.as_ref() == Some(&other.name);
                 library.add(entry.broken(match waiting.iter().find(calls) {
                     Some(other) => format!("it calls {}, which is broken or calls it back", other.name),
-                    None => reason,
+                    None => error.find_root().message().into_owned(),
                 }));
             }
             return;

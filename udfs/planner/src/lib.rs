@@ -18,13 +18,14 @@
 //! ```
 
 mod defined;
+mod error;
 mod rebuild;
 mod scalar;
 mod statement;
 mod suggest;
 mod table;
 mod values;
-mod workarounds;
+pub mod workarounds;
 
 use std::sync::Arc;
 
@@ -32,9 +33,10 @@ use datafusion::error::Result;
 use datafusion::prelude::SessionContext;
 
 pub use crate::defined::register_defined;
+pub use crate::error::{NameKind, Unknown};
 pub use crate::rebuild::rebuild;
 pub use crate::scalar::{
-    Call, Function, Purity, Takes, conversion, converted_value, functions as scalar_functions, is_true, opaque,
+    Call, Function, Purity, Takes, Wrapped, conversion, converted_value, functions as scalar_functions, is_true, opaque,
 };
 pub use crate::statement::{Statement, Warnings, without_counts};
 pub use crate::suggest::{did_you_mean, is_misspelling};

@@ -14,7 +14,7 @@ use datafusion::error::Result;
 use super::rows::{Rows, at, doubles, edges, integers, table_type, table_value, texts};
 use super::{Call, Function, Purity, Takes, refused};
 
-const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP, run_end TIMESTAMP,
+const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP,
     next_run_start TIMESTAMP, usual_start TIMESTAMP, is_extra BOOLEAN, is_for_other_date BOOLEAN, job_days BIGINT,
     job_span_days BIGINT, runs_a_day BIGINT, late_start_seconds DOUBLE, earliest_end_time TIMESTAMP";
 
@@ -69,7 +69,6 @@ fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
         integers(members().map(|(_, task)| row_numbers.value(task))),
         integers(members().map(|(_, task)| attempts[task].job.map(i64::from))),
         of_run(|run| Some(run.start_us)),
-        of_run(|run| Some(run.end_us)),
         of_run(|run| run.next_start_us),
         of_run(|run| run.usual_start_us),
         of_run(|run| Some(run.is_extra.into())),

@@ -2,28 +2,27 @@
 
 mod as_of;
 mod call;
-mod casts;
 pub mod context;
 mod exit;
 mod external;
 mod limits;
-mod memory;
 mod options;
 mod progress;
 mod script;
-mod times;
 mod watchdog;
 mod work;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use capsql_planner::{Definition, Entry, Library, expand_materialized, register_defined};
+use capsql_planner::{Definition, Entry, Library, NameKind, Unknown, expand_materialized, register_defined};
+use datafusion::error::DataFusionError;
 use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream};
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::DFParserBuilder;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 #[cfg(unix)]
@@ -34,7 +33,7 @@ pub use self::options::{Extension, Inputs, RepeatedWarnings, SessionOptions};
 pub use self::script::{Lexeme, is_complete, is_word_character, lex, split};
 pub use self::watchdog::{machine_memory_bytes, watch_memory};
 pub use self::work::{Engine, STACK_BYTES, Work, before_engine_stops, watch_for_interrupts};
-use crate::error::{At, Error, Result, fail, failure};
+use crate::error::{At, Error, Result, SqlFault, fail, failure};
 use crate::library;
 use crate::output::InputName;
 
@@ -112,9 +111,8 @@ impl Session {
                 return Box::pin(self.plan(&format!("SELECT * {sql}"), work)).await;
             }
             _ => {
-                let tokens = Tokenizer::new(&GenericDialect, sql)
-                    .tokenize_with_location()
-                    .map_err(|error| failure!("bad SQL: {error}"))?;
+                let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
+                let tokens = tokens.map_err(|error| DataFusionError::from(ParserError::from(error)))?;
                 let plan = self.plan_tokens(expand_materialized(tokens)).await?;
                 let is_definition = match &plan {
                     LogicalPlan::Statement(PlanStatement::SetVariable(set)) if set.variable.ends_with("time_zone") => {
@@ -178,9 +176,10 @@ impl Session {
 
     /// The engine takes a table function in the select list, or a broken scalar one, for a misspelt name.
     pub fn explain(&self, error: Error) -> Error {
-        let message = error.to_string();
-        let name = message.strip_prefix("Invalid function '").and_then(|rest| rest.split('\'').next());
-        match name.and_then(|name| self.library.get(name)) {
+        let Error::Sql(SqlFault::Unknown(Unknown { name, kind: NameKind::Function, .. }), _) = &error else {
+            return error;
+        };
+        match self.library.get(name) {
             Some(entry) => match entry.definition() {
                 Ok(_) => failure!("{0} is a table function. Write SELECT * FROM {0}()", entry.name),
                 Err(broken) => broken.into(),

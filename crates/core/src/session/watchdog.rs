@@ -6,7 +6,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, get_current_pid};
 
 use super::exit::force_exit;
 use super::work::running;
-use crate::error::{OUT_OF_MEMORY, failure};
+use crate::error::{Error, OUT_OF_MEMORY, SqlFault};
 use crate::output::report;
 
 /// On top of the limit: the program's own code, and what its allocator has yet to give back.
@@ -37,7 +37,8 @@ pub fn watch_memory(limit_bytes: usize) {
             // What an earlier statement left is not held against the next, unless that adds to it.
             let has_grown = bytes > std::mem::replace(&mut bytes_before, bytes) + (1 << 20);
             if bytes > most_bytes && has_grown {
-                let error = failure!("{OUT_OF_MEMORY} (the process has reached {} MB)", bytes >> 20);
+                let error = format!("{OUT_OF_MEMORY} (the process has reached {} MB)", bytes >> 20);
+                let error = Error::Sql(SqlFault::OutOfMemory, error);
                 if bytes > most_bytes + GRACE_BYTES {
                     report(&error);
                     force_exit(2, Some(&error));

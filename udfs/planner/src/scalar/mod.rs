@@ -4,11 +4,13 @@ mod barriers;
 mod binding;
 mod conversion;
 mod notices;
+mod wrapped;
 
 pub use self::barriers::{opaque, pinned};
 pub use self::binding::{Call, Function, Purity, Takes};
 pub use self::conversion::{conversion, converted_value};
 pub use self::notices::{is_guard, is_true};
+pub use self::wrapped::Wrapped;
 
 /// `warn_if` and its kin, and the private ones that planned calls hold.
 pub fn functions() -> impl Iterator<Item = &'static Function> {

@@ -117,11 +117,11 @@ impl Library {
     }
 
     /// Replaces any entry of the same name.
-    pub fn add(&self, mut entry: Entry) {
-        if let Some(parsed) = entry.definition.take() {
-            entry.definition = OnceLock::from(parsed.map(|definition| definition.with_defaults_for(self.known_tables)));
-        }
-        let entry = Entry { known_tables: self.known_tables, ..entry };
+    pub fn add(&self, entry: Entry) {
+        // A definition that was parsed before is parsed again, as its defaults depend on the known tables.
+        let fault = entry.definition.into_inner().filter(|parsed| parsed.is_err());
+        let definition = fault.map(OnceLock::from).unwrap_or_default();
+        let entry = Entry { known_tables: self.known_tables, definition, ..entry };
         self.entries.write().unwrap_or_else(PoisonError::into_inner).insert(entry.name.clone(), Arc::new(entry));
     }
 

@@ -27,6 +27,7 @@ use super::expand::{expand, parse_query};
 use super::library::{Entry, Library};
 use super::materialize::{MATERIALIZE, materialize};
 use super::scope::Scope;
+use crate::error::{NameKind, Unknown};
 use crate::suggest::did_you_mean;
 use crate::values::session_zone;
 use crate::workarounds::without_false_keys;
@@ -128,13 +129,11 @@ impl CallPlanner {
             }
             (Some(arguments), Some(entry)) => self.call(&entry, arguments, context)?,
             (Some(_), None) => {
-                return as_the_engine_would(relation, context).or_else(|error| {
+                let hint = || did_you_mean(name.table(), self.library.names());
+                return as_the_engine_would(relation, context).map_err(|error| {
                     match error.message().ends_with("not found") {
-                        true => plan_err!(
-                            "there is no table function {name}.{}",
-                            did_you_mean(name.table(), self.library.names())
-                        ),
-                        false => Err(error),
+                        true => Unknown { kind: NameKind::TableFunction, name: name.to_string(), hint: hint() }.into(),
+                        false => error,
                     }
                 });
             }
@@ -151,7 +150,7 @@ impl CallPlanner {
                         let tables =
                             self.schema_of(&name, options).map(|schema| schema.table_names()).unwrap_or_default();
                         let hint = did_you_mean(name.table(), tables.into_iter().chain(self.library.names()));
-                        return plan_err!("there is no table {name}.{hint}");
+                        return Err(Unknown { kind: NameKind::Table, name: name.to_string(), hint }.into());
                     }
                 }
             }

@@ -1,6 +1,5 @@
 //! Corrects the casts that the engine gets wrong.
 
-use capsql_planner::opaque;
 use chrono::NaiveDateTime;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
@@ -12,6 +11,8 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast, cast, lit};
 use datafusion::optimizer::AnalyzerRule;
+
+use crate::scalar::opaque;
 
 /// It runs after the engine has added its own casts, so it covers those too.
 #[derive(Debug)]

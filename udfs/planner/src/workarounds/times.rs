@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use capsql_planner::ValueType;
 use datafusion::arrow::array::{AsArray, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::{ScalarValue, exec_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::planner::TypePlanner;
-use datafusion::logical_expr::{
-    ColumnarValue, Documentation, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-};
+use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
 use datafusion::prelude::SessionContext;
 use datafusion::sql::sqlparser::ast::DataType as SqlType;
+
+use crate::scalar::Wrapped;
+use crate::values::ValueType;
 
 /// The parts of a MaxCompute pattern, and their strftime spellings.
 const PATTERN_PARTS: [(&str, &str); 8] = [
@@ -40,73 +40,39 @@ impl TypePlanner for Instants {
 }
 
 pub fn correct_functions(context: &SessionContext, zone: &str) {
-    let state = context.state();
-    for (name, inner) in state.scalar_functions() {
+    let instant = ValueType::Timestamp.arrow(zone);
+    for (name, inner) in context.state().scalar_functions() {
         if ["from_unixtime", "to_char", "to_unixtime"].contains(&name.as_str()) || name.starts_with("to_timestamp") {
-            context.register_udf(ScalarUDF::new_from_impl(Corrected { inner: Arc::clone(inner), zone: zone.into() }));
+            let seconds = DataType::Timestamp(TimeUnit::Second, Some(zone.into()));
+            let mut corrected = Wrapped::new(inner, move |inner, call| invoke_corrected(inner, call, &seconds));
+            corrected.unary_type = (name == "from_unixtime").then(|| instant.clone());
+            context.register_udf(corrected.into());
         }
     }
 }
 
-/// One of the engine's functions, given its arguments in the form that it reads rightly.
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Corrected {
-    inner: Arc<ScalarUDF>,
-    zone: Arc<str>,
-}
-
-impl ScalarUDFImpl for Corrected {
-    fn name(&self) -> &str {
-        self.inner.name()
-    }
-
-    fn aliases(&self) -> &[String] {
-        self.inner.aliases()
-    }
-
-    fn signature(&self) -> &Signature {
-        self.inner.signature()
-    }
-
-    fn documentation(&self) -> Option<&Documentation> {
-        self.inner.documentation()
-    }
-
-    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
-        self.inner.return_type(types)
-    }
-
-    fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
-        if self.name() == "from_unixtime" && args.arg_fields.len() == 1 {
-            return Ok(Arc::new(Field::new(self.name(), ValueType::Timestamp.arrow(&self.zone), true)));
+/// Gives one of the engine's functions its arguments in the form that it reads correctly.
+fn invoke_corrected(inner: &ScalarUDF, mut call: ScalarFunctionArgs, seconds: &DataType) -> Result<ColumnarValue> {
+    let types: Vec<DataType> = call.args.iter().map(ColumnarValue::data_type).collect();
+    match (inner.name(), types.as_slice()) {
+        ("from_unixtime", [_]) => return call.args[0].cast_to(seconds, None)?.cast_to(call.return_type(), None),
+        ("to_timestamp", [number]) if number.is_integer() => call.args[0] = call.args[0].cast_to(seconds, None)?,
+        ("to_unixtime", [DataType::Date32 | DataType::Date64 | DataType::Timestamp(_, None)]) => {
+            let wall = call.args[0].cast_to(&DataType::Timestamp(TimeUnit::Second, None), None)?;
+            call.args[0] = wall.cast_to(seconds, None)?;
         }
-        self.inner.return_field_from_args(args)
-    }
-
-    fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let seconds = DataType::Timestamp(TimeUnit::Second, Some(Arc::clone(&self.zone)));
-        let types: Vec<DataType> = call.args.iter().map(ColumnarValue::data_type).collect();
-        match (self.name(), types.as_slice()) {
-            ("from_unixtime", [_]) => return call.args[0].cast_to(&seconds, None)?.cast_to(call.return_type(), None),
-            ("to_timestamp", [number]) if number.is_integer() => call.args[0] = call.args[0].cast_to(&seconds, None)?,
-            ("to_unixtime", [DataType::Date32 | DataType::Date64 | DataType::Timestamp(_, None)]) => {
-                let wall = call.args[0].cast_to(&DataType::Timestamp(TimeUnit::Second, None), None)?;
-                call.args[0] = wall.cast_to(&seconds, None)?;
-            }
-            // A duration's pattern is the name of a style.
-            ("to_char", [value, DataType::Utf8]) if !matches!(value, DataType::Duration(_)) => {
-                call.args[1] = strftime_patterns(&call.args[1])?;
-            }
-            // From a column of texts it gives the right instants, but drops their zone.
-            (name, [text, ..]) if name.starts_with("to_timestamp") && text.is_string() => {
-                let promised = call.return_type().clone();
-                let instants = self.inner.inner().invoke_with_args(call)?;
-                return instants.cast_to(&DataType::Int64, None)?.cast_to(&promised, None);
-            }
-            _ => {}
+        // A duration's pattern is the name of a style.
+        ("to_char", [value, DataType::Utf8]) if !matches!(value, DataType::Duration(_)) => {
+            call.args[1] = strftime_patterns(&call.args[1])?;
         }
-        self.inner.invoke_with_args(call)
+        // From a column of texts it gives the right instants, but drops their zone.
+        (name, [text, ..]) if name.starts_with("to_timestamp") && text.is_string() => {
+            let promised = call.return_type().clone();
+            return inner.inner().invoke_with_args(call)?.cast_to(&DataType::Int64, None)?.cast_to(&promised, None);
+        }
+        _ => {}
     }
+    inner.invoke_with_args(call)
 }
 
 fn strftime_patterns(patterns: &ColumnarValue) -> Result<ColumnarValue> {

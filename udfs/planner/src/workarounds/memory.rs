@@ -1,4 +1,4 @@
-//! The pool behind `--memory-limit`.
+//! A memory pool in which a sort can always spill.
 
 use std::fmt;
 
@@ -12,12 +12,12 @@ const SPILLERS_SHARE: f64 = 0.6;
 
 /// Those that can spill share a part of the pool fairly. The rest is kept for those that can't.
 #[derive(Debug)]
-pub struct Pool {
+pub struct SpillPool {
     whole: GreedyMemoryPool,
     spillers: FairSpillPool,
 }
 
-impl Pool {
+impl SpillPool {
     pub fn new(bytes: usize) -> Self {
         Self {
             whole: GreedyMemoryPool::new(bytes),
@@ -30,13 +30,13 @@ impl Pool {
     }
 }
 
-impl fmt::Display for Pool {
+impl fmt::Display for SpillPool {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.whole.fmt(out)
     }
 }
 
-impl MemoryPool for Pool {
+impl MemoryPool for SpillPool {
     fn name(&self) -> &str {
         "capsql"
     }
