@@ -4,7 +4,6 @@ use capsql_core::error::Result;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::logical_expr::LogicalPlan;
 
-use super::id_hash::ID_HASH;
 use super::ids::{Repeats, TaskIds};
 use super::rules::SOURCE_NUMBER;
 use super::temporary_session::{TemporarySession, literal, quoted};
@@ -118,14 +117,7 @@ impl Ranking {
         findings: &mut Vec<Finding>,
     ) -> Result<LogicalPlan> {
         let Self { key, preference, problem, example } = self;
-        // Two hashes sort much sooner than a text, and their 128 bits don't collide by chance.
-        let hashes = format!("{0}({key}) AS _high, {0}({key} || '.') AS _low", ID_HASH.name());
-        // The engine spends microseconds on each partition of a window, so many keys share one.
-        let ranked = format!(
-            "SELECT * EXCEPT (_high, _low, _shard), lag(_high) OVER ranks = _high AND lag(_low) OVER ranks = _low AS _is_repeat
-             FROM (SELECT *, _low % arrow_cast(1024, 'UInt64') AS _shard FROM (SELECT *, {hashes} FROM input))
-             WINDOW ranks AS (PARTITION BY _shard ORDER BY _high, _low, {preference}, {SOURCE_NUMBER})"
-        );
+        let ranked = format!(include_str!("duplicates/by_key.sql"), key = key, preference = preference);
         let ranked = session.over(&ranked, rows).await?;
         let losers = format!(
             "SELECT {SOURCE_NUMBER}, {}, count(*), {example} FROM input WHERE _is_repeat GROUP BY 1",
@@ -149,15 +141,8 @@ pub async fn one_row_across_files(
         _ => format!("CAST({} AS VARCHAR)", quoted(field.name())),
     };
     let texts: Vec<String> = fields.map(text).collect();
-    // Sorting by one digest is much cheaper than by dozens of columns. Its 128 bits don't collide by chance.
-    let digest = format!(
-        "md5(concat({}))",
-        texts.iter().map(|text| format!("coalesce({text}, chr(1)), chr(31)")).collect::<Vec<_>>().join(", ")
-    );
-    let ranked = format!(
-        "SELECT * EXCEPT (_digest, _nth), {FILE_NUMBER} > min({FILE_NUMBER}) OVER (PARTITION BY _digest, _nth) AS _is_repeat
-         FROM (SELECT *, row_number() OVER (PARTITION BY _digest, {FILE_NUMBER}) AS _nth FROM (SELECT *, {digest} AS _digest FROM input))"
-    );
+    let values: Vec<String> = texts.iter().map(|text| format!("coalesce({text}, chr(1)), chr(31)")).collect();
+    let ranked = format!(include_str!("duplicates/across_files.sql"), values = values.join(", "));
     let ranked = session.over(&ranked, rows.clone()).await?;
     let example = texts.iter().take(4).cloned().collect::<Vec<_>>().join(", ");
     let repeats = format!(

@@ -1,6 +1,6 @@
-//! Which rows of a source are left out or repaired.
+//! Leaves out or repairs the invalid rows of a source. The rules for tasks are in `rules/tasks.sql`.
 
-use capsql_core::error::Result;
+use capsql_core::error::{Result, failure};
 use capsql_planner::{Column, ValueType};
 use capsql_udfs::standard_columns;
 use datafusion::logical_expr::LogicalPlan;
@@ -14,11 +14,15 @@ use crate::audit::Finding;
 /// The column that tells which source a row came from.
 pub const SOURCE_NUMBER: &str = "_source";
 
+/// A placeholder in the rules. Its value costs a scan, so it is looked up only if a row needs it.
+const EXPORT_TIME: &str = "_export_time";
+
 pub struct Rule {
-    pub problem: String,
-    /// A column whose text follows the problem's.
+    /// The text of the finding. None for a repair that is not worth a warning.
+    pub problem: Option<String>,
+    /// A column whose text is appended to the problem.
     pub detail: Option<&'static str>,
-    /// SQL, as is the remedy's value.
+    /// SQL that is true for the rows that break the rule.
     pub condition: String,
     pub remedy: Remedy,
 }
@@ -26,117 +30,66 @@ pub struct Rule {
 #[derive(PartialEq)]
 pub enum Remedy {
     LeaveOut,
-    Set {
-        column: &'static str,
-        value: String,
-    },
-    /// The same, for a difference of spelling that is not worth a warning.
-    Respell {
-        column: &'static str,
-        value: String,
-    },
+    Set { column: String, value: String },
     Keep,
 }
 
-fn rule(problem: &str, condition: impl Into<String>, remedy: Remedy) -> Rule {
-    Rule { problem: problem.to_owned(), detail: None, condition: condition.into(), remedy }
+fn without_comments(sql: &str) -> String {
+    let lines = sql.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("--"));
+    lines.collect::<Vec<_>>().join(" ")
 }
 
-/// Stands for the latest time in the source, until that is needed and looked up.
-const EXPORT_TIME: &str = "_export_time";
-const STATUSES: &str = "'succeeded', 'failed', 'cancelled', 'skipped', 'running'";
-const STATUS: &str = "CASE lower(status) WHEN 'success' THEN 'succeeded' WHEN 'terminated' THEN 'succeeded' \
-    WHEN 'canceled' THEN 'cancelled' ELSE lower(status) END";
-/// Whatever end a running task has is a placeholder. Here and below, a quick test comes first that spares most rows the slow one.
-const HAS_ENDED: &str = "((status <> 'succeeded' AND status ILIKE 'running') IS NOT TRUE)";
-
-/// `zone` is that of the source's zone-less times.
-fn task_rules(zone: &str) -> Vec<Rule> {
-    let clock = |time: &str| format!("to_local_time({time} AT TIME ZONE {})", literal(zone));
-    let later_end = "add_seconds(end_time, 3600)";
-    let is_repeated_hour = format!(
-        "CASE WHEN end_time < start_time AND _is_plausible(end_time) THEN {later_end} >= start_time AND {} = {} ELSE false END",
-        clock(later_end),
-        clock("end_time")
-    );
-    let set_end = |value: &str| Remedy::Set { column: "end_time", value: value.to_owned() };
-    let to_null = |column: &'static str| Remedy::Set { column, value: "NULL".to_owned() };
-    let is_unusual = format!("(status <> 'succeeded' AND status NOT IN ({STATUSES}))");
-    let mut rules = vec![
-        rule("tasks left out because they have no id", "task_id IS NULL", Remedy::LeaveOut),
-        rule("tasks left out because they have no start", "start_time IS NULL", Remedy::LeaveOut),
-        rule(
-            "tasks left out because a time is outside 1980 to 2100",
-            format!("NOT _is_plausible(start_time) OR (NOT _is_plausible(end_time) AND {HAS_ENDED})"),
-            Remedy::LeaveOut,
-        ),
-        rule(
-            "tasks left out because each ends before it starts",
-            format!("end_time < start_time AND {HAS_ENDED} AND NOT {is_repeated_hour}"),
-            Remedy::LeaveOut,
-        ),
-        rule(
-            "running tasks whose end_time was cleared",
-            format!("end_time IS NOT NULL AND NOT {HAS_ENDED}"),
-            to_null("end_time"),
-        ),
-        rule("ends in an hour that the clock repeated, taken as the second", is_repeated_hour, set_end(later_end)),
-        rule(
-            "tasks that have ended but have no end_time, taken to end at their start",
-            format!("end_time IS NULL AND {STATUS} IN ('succeeded', 'failed', 'cancelled', 'skipped')"),
-            set_end("start_time"),
-        ),
-        rule(
-            "running tasks with work",
-            format!("(end_time IS NULL OR NOT {HAS_ENDED}) AND seen_time IS NULL AND cpu_seconds > 0"),
-            Remedy::Respell { column: "seen_time", value: EXPORT_TIME.to_owned() },
-        ),
-        rule(
-            "tasks whose unknown status was cleared",
-            format!("{is_unusual} AND {STATUS} NOT IN ({STATUSES})"),
-            to_null("status"),
-        ),
-        rule("respelt status", is_unusual, Remedy::Respell { column: "status", value: STATUS.to_owned() }),
-        rule(
-            "implied status",
-            "status IS NULL AND end_time IS NULL",
-            Remedy::Respell { column: "status", value: literal("running") },
-        ),
-    ];
-    rules.push(rule(
-        "tasks whose id a spreadsheet has rounded, so that some may pass for duplicates",
-        "_is_rounded(task_id)",
-        Remedy::Keep,
-    ));
-    for column in ["cpu_seconds", "memory_gb_seconds"] {
-        rules.push(rule(
-            &format!("tasks whose negative or impossible {column} was cleared"),
-            format!("NOT _is_plausible({column})"),
-            to_null(column),
-        ));
+/// Replaces the names that `rules/terms.sql` defines. The last one goes first, because it may use the earlier ones.
+fn expand_terms(sql: &str) -> String {
+    let mut sql = without_comments(sql);
+    for term in include_str!("rules/terms.sql").rsplit(';').map(without_comments) {
+        if let Some((name, value)) = term.trim_start_matches("SET ").split_once(" = ") {
+            sql = sql.replace(&format!("{{{name}}}"), value);
+        }
     }
-    rules
+    sql
 }
 
-fn rules_for(table: &str, columns: &[Column], Feed { rows: mapped, zone, .. }: &Feed) -> Vec<Rule> {
-    let by_the_kind = |column: &'static str, prefix: &str, remedy: Remedy| {
-        let rule = Rule { detail: Some(column), ..rule(prefix, format!("{column} IS NOT NULL"), remedy) };
+/// Reads one statement of `rules/tasks.sql`. `zone` is the one in which the source's local times are read.
+fn parse_rule(statement: &str, zone: &str) -> Option<Rule> {
+    let problem = statement.lines().find_map(|line| line.strip_prefix("-- finding: ")).map(str::to_owned);
+    let sql = expand_terms(statement).replace("{zone}", &literal(zone));
+    let (action, condition) = sql.split_once(" WHERE ")?;
+    let remedy = match action {
+        "DELETE FROM tasks" => Remedy::LeaveOut,
+        "SELECT * FROM tasks" => Remedy::Keep,
+        _ => {
+            let (column, value) = action.strip_prefix("UPDATE tasks SET ")?.split_once(" = ")?;
+            Remedy::Set { column: column.to_owned(), value: value.to_owned() }
+        }
+    };
+    Some(Rule { problem, detail: None, condition: condition.to_owned(), remedy })
+}
+
+fn rules_for(table: &str, columns: &[Column], Feed { rows: mapped, zone, .. }: &Feed) -> Result<Vec<Rule>> {
+    // A kind can flag a row by giving a text in one of two special columns.
+    let flagged_by_kind = |column: &'static str, prefix: &str, remedy: Remedy| {
+        let condition = format!("{column} IS NOT NULL");
+        let rule = Rule { problem: Some(prefix.to_owned()), detail: Some(column), condition, remedy };
         mapped.schema().has_column_with_unqualified_name(column).then_some(rule)
     };
-    let mut rules = Vec::from_iter(by_the_kind("left_out_because", "rows left out: ", Remedy::LeaveOut));
+    let mut rules = Vec::from_iter(flagged_by_kind("left_out_because", "rows left out: ", Remedy::LeaveOut));
     if table == "tasks" {
-        rules.extend(task_rules(zone));
+        for statement in include_str!("rules/tasks.sql").trim_end().split_terminator(';') {
+            rules.push(
+                parse_rule(statement, zone).ok_or_else(|| failure!("a built-in rule is not valid: {statement}"))?,
+            );
+        }
     } else {
-        rules.extend(columns.iter().filter(|column| column.is_required).map(|column| {
-            rule(
-                &format!("rows left out because they have no {}", column.name),
-                format!("{} IS NULL", quoted(&column.name)),
-                Remedy::LeaveOut,
-            )
+        rules.extend(columns.iter().filter(|column| column.is_required).map(|column| Rule {
+            problem: Some(format!("rows left out because they have no {}", column.name)),
+            detail: None,
+            condition: format!("{} IS NULL", quoted(&column.name)),
+            remedy: Remedy::LeaveOut,
         }));
     }
-    rules.extend(by_the_kind("warning", "", Remedy::Keep));
-    rules
+    rules.extend(flagged_by_kind("warning", "", Remedy::Keep));
+    Ok(rules)
 }
 
 /// The table's columns and [`SOURCE_NUMBER`], cleaned by those rules that some row breaks.
@@ -149,7 +102,7 @@ pub async fn apply(
     findings: &mut Vec<Finding>,
 ) -> Result<LogicalPlan> {
     let columns = standard_columns(table).unwrap_or_default();
-    let (rules, mapped, label) = (rules_for(table, &columns, feed), feed.rows.clone(), feed.label.as_str());
+    let (rules, mapped, label) = (rules_for(table, &columns, feed)?, feed.rows.clone(), feed.label.as_str());
     let breaches = survey(&rules, &columns, mapped.clone(), ids, session).await?;
     let mut broken: Vec<&Rule> = Vec::new();
     for (rule, Breaches { is_broken, by_problem }) in rules.iter().zip(breaches) {
@@ -161,9 +114,7 @@ pub async fn apply(
     let output = |column: &Column| {
         let name = quoted(&column.name);
         let cases = broken.iter().filter_map(|rule| match &rule.remedy {
-            Remedy::Set { column: target, value } | Remedy::Respell { column: target, value }
-                if *target == column.name =>
-            {
+            Remedy::Set { column: target, value } if *target == column.name => {
                 Some(format!("WHEN {} THEN {value} ", rule.condition))
             }
             _ => None,
@@ -186,19 +137,13 @@ pub async fn apply(
         .map(|rule| format!(" AND ({}) IS NOT TRUE", rule.condition));
     let mut outputs = columns.iter().map(output).collect::<Vec<_>>().join(", ");
     if outputs.contains(EXPORT_TIME) {
-        let sql = format!(
-            "SELECT CAST(max(greatest(start_time, CASE WHEN {HAS_ENDED} THEN end_time END)) AS BIGINT) FROM input
-             WHERE _is_plausible(start_time) AND (_is_plausible(end_time) OR NOT {HAS_ENDED})"
-        );
+        let sql = expand_terms(include_str!("rules/export_time.sql"));
         let latest_us = session.integer(&sql, mapped.clone()).await?;
         let instant =
             format!("arrow_cast({latest_us}, {})", literal(&ValueType::Timestamp.arrow(session.zone()).to_string()));
         outputs = outputs.replace(&format!("THEN {EXPORT_TIME} "), &format!("THEN {instant} "));
     }
-    session
-        .over(
-            &format!("SELECT {outputs}, {number} AS {SOURCE_NUMBER} FROM input WHERE true{}", kept.collect::<String>()),
-            mapped,
-        )
-        .await
+    let sql =
+        format!("SELECT {outputs}, {number} AS {SOURCE_NUMBER} FROM input WHERE true{}", kept.collect::<String>());
+    session.over(&sql, mapped).await
 }

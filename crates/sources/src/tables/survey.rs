@@ -41,7 +41,9 @@ pub async fn survey(
         let mut staying = BooleanBuffer::new_set(batch.num_rows());
         for leaves_out in [true, false] {
             let numbered = rules.iter().zip(&mut breaches).enumerate();
-            for (place, (rule, known)) in numbered.filter(|(_, (rule, _))| rule.leaves_out() == leaves_out) {
+            for (place, (rule, known)) in
+                numbered.filter(|(_, (rule, _))| (rule.remedy == Remedy::LeaveOut) == leaves_out)
+            {
                 let breaking = &is_true(batch.column(place).as_boolean()) & &staying;
                 if breaking.count_set_bits() > 0 {
                     known.add(rule, &breaking, &batch)?;
@@ -61,7 +63,7 @@ pub async fn survey(
 fn query(rules: &[Rule], columns: &[Column], has_ids: bool) -> String {
     let numbered = || rules.iter().enumerate();
     let tests = numbered().map(|(place, rule)| format!("({}) AS _breaks_{place}", rule.condition));
-    let told = numbered().filter(|(_, rule)| rule.is_told()).map(|(place, _)| format!("_breaks_{place}"));
+    let told = numbered().filter(|(_, rule)| rule.problem.is_some()).map(|(place, _)| format!("_breaks_{place}"));
     let required = columns.iter().filter(|column| column.is_required);
     let texts = required.map(|column| format!("coalesce(CAST({} AS VARCHAR), 'NULL')", quoted(&column.name)));
     let example = format!(
@@ -78,22 +80,10 @@ fn query(rules: &[Rule], columns: &[Column], has_ids: bool) -> String {
     format!("SELECT {outputs} FROM (SELECT *, {tests} FROM input)")
 }
 
-impl Rule {
-    fn leaves_out(&self) -> bool {
-        self.remedy == Remedy::LeaveOut
-    }
-
-    fn is_told(&self) -> bool {
-        !matches!(self.remedy, Remedy::Respell { .. })
-    }
-}
-
 impl Breaches {
     fn add(&mut self, rule: &Rule, breaking: &BooleanBuffer, batch: &RecordBatch) -> Result<()> {
         self.is_broken = true;
-        if !rule.is_told() {
-            return Ok(());
-        }
+        let Some(problem) = rule.problem.as_deref() else { return Ok(()) };
         let texts = |name: &str| -> Result<_> {
             let column = batch.column_by_name(name).ok_or_else(|| failure!("the survey lacks its {name}"))?;
             Ok(cast(column, &DataType::Utf8View)?.as_string_view().clone())
@@ -102,7 +92,7 @@ impl Breaches {
         for row in breaking.set_indices() {
             let (detail, example) = (details.as_ref().map_or("", |details| details.value(row)), examples.value(row));
             let first = || (0, example.to_owned());
-            let (rows, least) = self.by_problem.entry([&rule.problem, detail].concat()).or_insert_with(first);
+            let (rows, least) = self.by_problem.entry([problem, detail].concat()).or_insert_with(first);
             *rows += 1;
             if example < least.as_str() {
                 example.clone_into(least);
