@@ -90,17 +90,8 @@ async fn register(
         for (kind, batch) in demo::warehouse()? {
             let kind = Kind::find(library, kind)?;
             let file = loader.hold(&format!("demo/{}", kind.name), &batch, &kind.wanted()).await?;
-            add(
-                kind,
-                Source {
-                    label: DEMO_SOURCE.to_owned(),
-                    zone: DEMO_ZONE.to_owned(),
-                    files: vec![file],
-                    findings: Vec::new(),
-                    is_clean: false,
-                    is_trusted: false,
-                },
-            );
+            let (label, zone) = (DEMO_SOURCE.to_owned(), DEMO_ZONE.to_owned());
+            add(kind, Source { label, zone, files: vec![file], ..Source::default() });
         }
     }
     // A misspelt kind is reported before any time is spent on reading.

@@ -57,14 +57,8 @@ impl Loader<'_> {
                 listed[0].shown
             );
         }
-        Ok(Source {
-            label: request.label.clone(),
-            zone: request.zone.clone(),
-            files,
-            findings,
-            is_clean: false,
-            is_trusted: input.reading.is_trusted,
-        })
+        let (label, zone) = (request.label.clone(), request.zone.clone());
+        Ok(Source { label, zone, files, findings, is_clean: false, is_trusted: input.reading.is_trusted })
     }
 
     async fn load_archive(&self, Request { input, wanted, label, zone }: Request) -> Result<Source> {
@@ -76,13 +70,7 @@ impl Loader<'_> {
         archive.refuse_damage()?;
         archive.doubts().into_iter().for_each(|doubt| self.work.statement.warn(format!("{label}: {doubt}")));
         let files = archive.open_files(&archive.files(table))?;
-        Ok(Source {
-            label,
-            zone,
-            files,
-            findings: Vec::new(),
-            is_clean: archive.is_free_of_duplicates(),
-            is_trusted: true,
-        })
+        let is_clean = archive.is_free_of_duplicates();
+        Ok(Source { label, zone, files, findings: Vec::new(), is_clean, is_trusted: true })
     }
 }

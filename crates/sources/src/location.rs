@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use capsql_core::error::{Error, Result, fail, failure};
+use capsql_core::error::{Result, fail, failure};
 use capsql_core::output::disk_path;
 use capsql_planner::did_you_mean;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -128,13 +128,8 @@ impl Pattern {
             .literal_separator(true)
             .build()
             .map_err(|error| failure!("it is not a glob: {}", error.kind()))?;
-        Ok((
-            fixed,
-            Some(Self {
-                matcher: built.compile_matcher(),
-                depth: (!glob.contains("**")).then(|| glob.split('/').count()),
-            }),
-        ))
+        let depth = (!glob.contains("**")).then(|| glob.split('/').count());
+        Ok((fixed, Some(Self { matcher: built.compile_matcher(), depth })))
     }
 
     fn takes(&self, relative: &Path) -> bool {
@@ -177,14 +172,8 @@ fn list_disk(path: &Path) -> Result<Vec<Found>> {
         let relative = under_root(&item);
         if item.file_type().is_file() && pattern.as_ref().is_none_or(|pattern| pattern.takes(&relative)) {
             let shown = Path::new(fixed).join(&relative).display().to_string();
-            push(
-                &mut found,
-                Found {
-                    shown,
-                    relative: relative.to_string_lossy().replace('\\', "/"),
-                    place: Place::Disk(item.into_path()),
-                },
-            )?;
+            let relative = relative.to_string_lossy().replace('\\', "/");
+            push(&mut found, Found { shown, relative, place: Place::Disk(item.into_path()) })?;
         }
     }
     Ok(found)
@@ -221,7 +210,7 @@ pub async fn promptly<T>(request: impl Future<Output = T>) -> Result<T> {
     tokio::time::timeout(FIRST_ANSWER_TIMEOUT, request).await.map_err(silent)
 }
 
-fn push(found: &mut Vec<Found>, file: Found) -> Result<(), Error> {
+fn push(found: &mut Vec<Found>, file: Found) -> Result<()> {
     if found.len() == MAX_FILES {
         fail!("it holds over {MAX_FILES} files. Narrow it with a glob");
     }

@@ -125,28 +125,20 @@ impl Shape {
                 .find(|known| known.name() == source.name())
                 .cloned();
             let read_as = known.unwrap_or_else(|| {
-                stored.push(Field::new(
-                    source.name(),
-                    if is_plain { target } else { source.data_type() }.clone(),
-                    true,
-                ));
+                let data_type = if is_plain { target } else { source.data_type() };
+                stored.push(Field::new(source.name(), data_type.clone(), true));
                 stored[stored.len() - 1].clone()
             });
             let value = ident(source.name());
-            outputs.push(
-                match value_type {
-                    _ if read_as.data_type() == target => value,
-                    Some(value_type) => conversion(
-                        value,
-                        &value_type,
-                        &file.zone,
-                        zone,
-                        &format!("{}, column {}", file.source, source.name()),
-                    )?,
-                    None => cast(value, target.clone()),
+            let converted = match value_type {
+                _ if read_as.data_type() == target => value,
+                Some(value_type) => {
+                    let context = format!("{}, column {}", file.source, source.name());
+                    conversion(value, &value_type, &file.zone, zone, &context)?
                 }
-                .alias(column.name()),
-            );
+                None => cast(value, target.clone()),
+            };
+            outputs.push(converted.alias(column.name()));
         }
         outputs.push(ident(FILE_NUMBER));
         Ok(Self { store: file.object.url.clone(), stored, folders, outputs })

@@ -33,7 +33,7 @@ pub use self::collect::{collect, is_same_place};
 use self::manifest::{DayFile, Manifest, Unreadable};
 pub use self::merge::Days;
 pub use self::verify::verify;
-use super::files::{Checksum, DataFile};
+use super::files::{CURE, Checksum, DataFile};
 use super::location::{Found, Object, promptly};
 use super::stores::{Remote, connect, explain};
 use crate::kind::ARCHIVED_TABLES;
@@ -46,7 +46,6 @@ const NAME_TIME: &str = "%Y%m%dT%H%M%S%.6fZ";
 /// What a manifest replaces is kept this long, for the readers and writers that are still using it.
 const GRACE: TimeDelta = TimeDelta::hours(24);
 const REQUESTS_AT_ONCE: usize = 16;
-const CURE: &str = "Restore it from a copy, or run `capsql verify ARCHIVE --repair`";
 
 pub fn is_archive(listed: &[Found]) -> bool {
     listed.iter().any(|found| MANIFESTS.contains(&found.relative.split('/').next().unwrap_or_default()))
@@ -160,6 +159,11 @@ impl Archive {
         Object { url: self.url.clone(), store: Arc::clone(&self.store), meta }
     }
 
+    /// The oldest comes first.
+    fn readable_manifests(&self) -> impl DoubleEndedIterator<Item = (&String, &Manifest)> {
+        self.manifests.iter().filter_map(|(name, manifest)| Some((name, manifest.as_ref()?)))
+    }
+
     fn unreplaced(&self) -> Vec<(&String, &Option<Manifest>)> {
         let replaced: HashSet<&String> =
             self.manifests.values().flatten().flat_map(|manifest| &manifest.parents).collect();
@@ -181,10 +185,9 @@ impl Archive {
 
     /// The files that are newer than every manifest, and that no unfinished run has a mark for. Their manifest is lost.
     fn unclaimed_files(&self) -> Vec<DayFile> {
-        let readable = || self.manifests.iter().filter_map(|(name, manifest)| Some((name, manifest.as_ref()?)));
-        let newest = readable().next_back().map_or("", |(name, _)| name);
+        let newest = self.readable_manifests().next_back().map_or("", |(name, _)| name);
         let is_listed = |file: &DayFile| {
-            readable().any(|(_, manifest)| manifest.files.iter().any(|listed| listed.path == file.path))
+            self.readable_manifests().any(|(_, manifest)| manifest.files.iter().any(|listed| listed.path == file.path))
         };
         let is_unclaimed = |file: &DayFile| {
             file.run() > newest && !self.objects.contains_key(&mark_of(file.run())) && !is_listed(file)
@@ -210,11 +213,8 @@ impl Archive {
         let mut names = BTreeSet::new();
         for folder in MANIFESTS {
             let listed = self.list(&self.key(folder)?).await?.into_values();
-            names.extend(
-                listed.filter_map(|meta| {
-                    meta.location.filename().filter(|name| name.ends_with(".json")).map(str::to_owned)
-                }),
-            );
+            let file_names = listed.filter_map(|meta| meta.location.filename().map(str::to_owned));
+            names.extend(file_names.filter(|name| name.ends_with(".json")));
         }
         let read = async |name: String| {
             let first = self.read_manifest(MANIFESTS[0], &name).await?;

@@ -12,11 +12,13 @@ impl Archive {
     pub(super) async fn tidy(&self, finished_run: &str) -> Result<()> {
         self.delete(&mark_of(finished_run)).await?;
         let is_old = |name: &str| written_at(name).is_some_and(|written| Utc::now() - written > GRACE);
-        let readable = || self.manifests.iter().filter_map(|(name, manifest)| Some((name, manifest.as_ref()?)));
-        let expired: BTreeSet<&String> =
-            readable().filter(|(name, _)| is_old(name)).flat_map(|(_, manifest)| &manifest.parents).collect();
+        let expired: BTreeSet<&String> = self
+            .readable_manifests()
+            .filter(|(name, _)| is_old(name))
+            .flat_map(|(_, manifest)| &manifest.parents)
+            .collect();
         let files_of = |are_expired: bool| {
-            let manifests = readable().filter(|(name, _)| expired.contains(name) == are_expired);
+            let manifests = self.readable_manifests().filter(|(name, _)| expired.contains(name) == are_expired);
             manifests.flat_map(|(_, manifest)| manifest.files.iter().cloned()).collect::<BTreeSet<DayFile>>()
         };
         let (kept, killed) = (files_of(false), |run: &str| is_old(run) && self.objects.contains_key(&mark_of(run)));

@@ -14,14 +14,11 @@ use crate::options::StoreAuth;
 use crate::stores::without_secrets;
 use crate::tables::TemporarySession;
 
-/// A row for each fault, with what a repair does about it.
-#[derive(Default)]
-struct Faults(Vec<[String; 3]>);
+/// The file, its problem, and what a repair does about it.
+type Fault = [String; 3];
 
-impl Faults {
-    fn add(&mut self, file: &str, problem: &str, repair: impl Into<String>) {
-        self.0.push([file.to_owned(), problem.to_owned(), repair.into()]);
-    }
+fn fault(file: &str, problem: &str, repair: &str) -> Fault {
+    [file, problem, repair].map(str::to_owned)
 }
 
 pub async fn verify(
@@ -31,7 +28,7 @@ pub async fn verify(
     auth: StoreAuth,
     work: &Work,
 ) -> Result<Rows> {
-    let (session, mut faults) = (TemporarySession(context.state()), Faults::default());
+    let (session, mut faults) = (TemporarySession(context.state()), Vec::new());
     let examine = async {
         let mut archive = Archive::open(location, auth, session.0.runtime_env()).await?;
         if archive.manifests.is_empty() && archive.stored_files().next().is_none() {
@@ -39,31 +36,25 @@ pub async fn verify(
         }
         check_manifests(&archive, repairs, &mut faults).await?;
         let (sound, saved) = check_files(&archive, &session, work, &mut faults).await?;
-        if repairs && !faults.0.is_empty() {
+        if repairs && !faults.is_empty() {
             Merge::new(&session, &mut archive, None, work).repair(sound, saved).await?;
         }
         Ok(())
     };
     examine.await.at(without_secrets(location))?;
-    Rows::of_texts(["file", "problem", "repair"], faults.0)
+    Rows::of_texts(["file", "problem", "repair"], faults)
 }
 
-async fn check_manifests(archive: &Archive, repairs: bool, faults: &mut Faults) -> Result<()> {
+async fn check_manifests(archive: &Archive, repairs: bool, faults: &mut Vec<Fault>) -> Result<()> {
     for name in archive.damaged_manifests() {
-        faults.add(
-            &format!("{}/{name}", MANIFESTS[0]),
-            "it is damaged, and has no sound copy",
-            "a new manifest replaces it",
-        );
+        let path = format!("{}/{name}", MANIFESTS[0]);
+        faults.push(fault(&path, "it is damaged, and has no sound copy", "a new manifest replaces it"));
     }
-    for (name, manifest) in archive.manifests.iter().filter_map(|(name, manifest)| Some((name, manifest.as_ref()?))) {
+    for (name, manifest) in archive.readable_manifests() {
         for folder in MANIFESTS.into_iter().filter(|_| manifest.is_guarded()) {
             if archive.read_manifest(folder, name).await?.is_err() {
-                faults.add(
-                    &format!("{folder}/{name}"),
-                    "it is missing or damaged",
-                    "it is written again from the other copy",
-                );
+                let path = format!("{folder}/{name}");
+                faults.push(fault(&path, "it is missing or damaged", "it is written again from the other copy"));
                 if repairs {
                     archive.put_manifest(name, manifest).await?;
                 }
@@ -78,7 +69,7 @@ async fn check_files(
     archive: &Archive,
     session: &TemporarySession,
     work: &Work,
-    faults: &mut Faults,
+    faults: &mut Vec<Fault>,
 ) -> Result<(BTreeSet<DayFile>, BTreeSet<DayFile>)> {
     let is_sound = async |file: &DayFile| {
         work.doing(format!("reading {}", file.path));
@@ -93,7 +84,7 @@ async fn check_files(
     for file in ARCHIVED_TABLES.into_iter().flat_map(|table| archive.files(table)) {
         if is_sound(&file).await {
             if unclaimed.contains(&file) {
-                faults.add(&file.path, "the manifest that lists it is lost", "its rows are merged in");
+                faults.push(fault(&file.path, "the manifest that lists it is lost", "its rows are merged in"));
                 saved.insert(file);
             } else if archive.heads().iter().all(|head| head.files.contains(&file)) {
                 sound.insert(file);
@@ -116,11 +107,8 @@ async fn check_files(
                 break;
             }
         }
-        faults.add(
-            &file.path,
-            if archive.objects.contains_key(&file.path) { "it is damaged" } else { "it is missing" },
-            repair,
-        );
+        let problem = if archive.objects.contains_key(&file.path) { "it is damaged" } else { "it is missing" };
+        faults.push(fault(&file.path, problem, &repair));
     }
     Ok((sound, saved))
 }

@@ -16,7 +16,7 @@ use object_store::ObjectStoreExt;
 use object_store::buffered::BufWriter;
 
 use super::{Archive, DAY_PREFIX, DayFile, GRACE, MANIFESTS, Manifest, mark_of, unique_name, written_at};
-use crate::files::Checksum;
+use crate::files::{CURE, Checksum};
 use crate::stores::explain;
 
 impl Archive {
@@ -32,7 +32,7 @@ impl Archive {
         match (self.manifests.is_empty(), has_files) {
             (false, _) => Ok(()),
             (true, true) if self.stored_files().next().is_some() => {
-                fail!("the archive's manifests are lost. {}", super::CURE)
+                fail!("the archive's manifests are lost. {CURE}")
             }
             (true, true) => fail!("it holds other files, and is no archive. Give a new or empty folder"),
             (true, false) => self.add_manifest(BTreeSet::new()).await,

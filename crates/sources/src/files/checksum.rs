@@ -9,6 +9,8 @@ use twox_hash::XxHash3_64;
 
 use crate::location::Object;
 
+pub const CURE: &str = "Restore it from a copy, or run `capsql verify ARCHIVE --repair`";
+
 /// What a file must hash to. A session reads the file for that once.
 #[derive(Debug)]
 pub struct Checksum {
@@ -32,9 +34,7 @@ impl Checksum {
     pub async fn verify(&self, object: &Object, shown: &str) -> Result<()> {
         let compare = async || {
             if Self::of(object).await? != self.expected {
-                fail!(
-                    "the archive's file {shown} is damaged. Restore it from a copy, or run `capsql verify ARCHIVE --repair`"
-                );
+                fail!("the archive's file {shown} is damaged. {CURE}");
             }
             Ok(())
         };

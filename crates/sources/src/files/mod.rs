@@ -34,7 +34,7 @@ use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 
-pub use self::checksum::Checksum;
+pub use self::checksum::{CURE, Checksum};
 pub use self::data_file::DataFile;
 pub use self::delivery::ListedParts;
 use self::header::Mapping;
@@ -48,6 +48,7 @@ use super::stores::{REQUEST_TIMEOUT, download, explain};
 use crate::options::{Input, SourceOptions};
 
 const PARQUET_MAGIC: &[u8] = b"PAR1";
+const TEMPORARY_COPY: &str = "the temporary copy (see TMPDIR)";
 /// Query tools cut their results at this many rows unless told otherwise.
 const USUAL_CUT_ROWS: usize = 10_000;
 pub const CUT_EXPORT: &str =
@@ -175,7 +176,7 @@ impl Loader<'_> {
         let copy = self.staging.new_path()?;
         let mut out = File::create(&copy)?;
         while let Some(chunk) = tokio::time::timeout(REQUEST_TIMEOUT, chunks.try_next()).await.map_err(silent)?? {
-            out.write_all(&chunk).at("the temporary copy (see TMPDIR)")?;
+            out.write_all(&chunk).at(TEMPORARY_COPY)?;
         }
         Ok(copy)
     }

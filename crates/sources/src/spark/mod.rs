@@ -73,14 +73,7 @@ pub async fn load(loader: &Loader<'_>, context: &SessionContext) -> Result<Vec<S
         if logs.len() == known {
             fail!("{shown}: it holds no Spark event log of an application that has started. Check the location");
         }
-        sources.push(Source {
-            label,
-            zone: "UTC".to_owned(),
-            files: Vec::new(),
-            findings,
-            is_clean: false,
-            is_trusted: false,
-        });
+        sources.push(Source { label, zone: "UTC".to_owned(), findings, ..Source::default() });
     }
     if sources.is_empty() {
         return Ok(sources);

@@ -19,7 +19,7 @@ use crate::kind::{ARCHIVED_TABLES, AUDIT, Kind, Output};
 use crate::location::export_of;
 use crate::scan;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Source {
     /// `KIND=LOCATION`, without secrets.
     pub label: String,
@@ -62,11 +62,8 @@ impl Export {
     }
 
     pub fn columns(&self, zone: &str) -> Vec<Field> {
-        scan::columns_of(
-            &self.sources.iter().flat_map(|source| &source.files).collect::<Vec<_>>(),
-            &self.kind.columns,
-            zone,
-        )
+        let files: Vec<&DataFile> = self.sources.iter().flat_map(|source| &source.files).collect();
+        scan::columns_of(&files, &self.kind.columns, zone)
     }
 
     /// Every column of every file, with the rows that two exports both hold counted once.

@@ -108,56 +108,33 @@ impl Table {
             Content::Fed(exports) => self.feed(exports, session).await?,
             Content::Whole(export) => export.distinct_rows(session).await?.clone(),
             Content::Inferred => {
-                let edges =
-                    session.0.create_logical_plan("SELECT * FROM infer_dependencies(tasks, job_dependencies)").await?;
-                let batches = session
-                    .frame(conform(
-                        edges,
-                        &standard_columns(&self.name).unwrap_or_default(),
-                        session.zone(),
-                        "infer_dependencies",
-                    )?)
-                    .collect()
-                    .await?;
-                let batches = batches
-                    .iter()
-                    .map(|batch| RecordBatch::try_new(Arc::clone(&self.schema), batch.columns()[..2].to_vec()));
-                let rows = MemTable::try_new(Arc::clone(&self.schema), vec![batches.collect::<Result<_, _>>()?])?;
-                Cleaned { plan: self.scan_of(Arc::new(rows))?, findings: Vec::new() }
+                let sql = "SELECT * FROM infer_dependencies(tasks, job_dependencies)";
+                let edges = session.0.create_logical_plan(sql).await?;
+                let columns = standard_columns(&self.name).unwrap_or_default();
+                let edges = conform(edges, &columns, session.zone(), "infer_dependencies")?;
+                let mut batches = Vec::new();
+                for batch in session.frame(edges).collect().await? {
+                    batches.push(RecordBatch::try_new(Arc::clone(&self.schema), batch.columns()[..2].to_vec())?);
+                }
+                self.in_memory(batches)?
             }
             Content::Audit(tables) => {
                 let mut findings: Vec<Finding> = Vec::new();
                 for table in tables {
-                    // An export that feeds two tables brings its findings to both.
-                    let known = findings.clone();
-                    findings.extend(
-                        table
-                            .cleaned(session)
-                            .await?
-                            .findings
-                            .iter()
-                            .filter(|finding| !known.contains(finding))
-                            .cloned(),
-                    );
+                    // An export that feeds two tables brings its findings to both, but they must count once.
+                    let mut found = table.cleaned(session).await?.findings.clone();
+                    found.retain(|finding| !findings.contains(finding));
+                    findings.extend(found);
                 }
-                let rows = MemTable::try_new(
-                    Arc::clone(&self.schema),
-                    vec![vec![audit::to_batch(&findings, Arc::clone(&self.schema))?]],
-                )?;
-                Cleaned { plan: self.scan_of(Arc::new(rows))?, findings: Vec::new() }
+                self.in_memory(vec![audit::to_batch(&findings, Arc::clone(&self.schema))?])?
             }
         };
         if self.is_as_of {
             plan = as_of::known_rows(&self.name, plan, session, &mut findings).await?;
         }
         let columns = self.schema.fields().iter().map(|field| ident(field.name()));
-        Ok(Cleaned {
-            plan: LogicalPlanBuilder::from(plan)
-                .project(columns)?
-                .alias(TableReference::bare(self.name.as_str()))?
-                .build()?,
-            findings,
-        })
+        let named = LogicalPlanBuilder::from(plan).project(columns)?.alias(TableReference::bare(self.name.as_str()))?;
+        Ok(Cleaned { plan: named.build()?, findings })
     }
 
     async fn feed(&self, exports: &[Arc<Export>], session: &TemporarySession) -> Result<Cleaned> {
@@ -200,6 +177,11 @@ impl Table {
                 session.over(&format!("SELECT * FROM _with_list_{}((SELECT * FROM input))", self.name), plan).await?;
         }
         Ok(Cleaned { plan, findings })
+    }
+
+    fn in_memory(&self, batches: Vec<RecordBatch>) -> Result<Cleaned> {
+        let rows = MemTable::try_new(Arc::clone(&self.schema), vec![batches])?;
+        Ok(Cleaned { plan: self.scan_of(Arc::new(rows))?, findings: Vec::new() })
     }
 
     fn scan_of(&self, table: Arc<dyn TableProvider>) -> Result<LogicalPlan> {

@@ -195,11 +195,8 @@ impl Sample {
         // Names and numbers hold commas more often than they hold the other delimiters.
         let wins_ties = !matches!(self.format, Format::Delimited { delimiter: b',', .. });
         let score = if width > 1 { 2 * (rows_of(width) * MAX_COLUMNS + width) + usize::from(wins_ties) } else { 0 };
-        (is_header && (!is_split_wrongly || !matches!(self.format, Format::Delimited { .. }))).then_some((
-            Fit { is_whole: true, score },
-            self,
-            header,
-        ))
+        let is_accepted = is_header && (!is_split_wrongly || !matches!(self.format, Format::Delimited { .. }));
+        is_accepted.then_some((Fit { is_whole: true, score }, self, header))
     }
 }
 

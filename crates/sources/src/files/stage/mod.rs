@@ -47,16 +47,13 @@ struct Target {
 
 impl Target {
     fn field(&self) -> Field {
-        Field::new(
-            &self.name,
-            match &self.value_type {
-                None => DataType::Null,
-                // Parquet can't hold one. Its text is checked here, and converted when it is read.
-                Some(ValueType::Interval) => DataType::Utf8View,
-                Some(value_type) => value_type.arrow("UTC"),
-            },
-            true,
-        )
+        let data_type = match &self.value_type {
+            None => DataType::Null,
+            // Parquet can't hold one. Its text is checked here, and converted when it is read.
+            Some(ValueType::Interval) => DataType::Utf8View,
+            Some(value_type) => value_type.arrow("UTC"),
+        };
+        Field::new(&self.name, data_type, true)
     }
 
     fn is_number_or_time(&self) -> bool {

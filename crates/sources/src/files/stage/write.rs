@@ -17,10 +17,10 @@ use datafusion::parquet::schema::types::ColumnPath;
 
 use super::{Rows, Stop, Target};
 use crate::audit::{Finding, Told};
-use crate::files::Request;
 use crate::files::header::abridged;
 use crate::files::lines::Line;
 use crate::files::records::{BACKSLASHES, Record, wrong_encoding};
+use crate::files::{Request, TEMPORARY_COPY};
 
 /// Few enough to be converted, column by column, within a processor's cache.
 const BATCH_ROWS: usize = 2048;
@@ -32,7 +32,6 @@ const ROW_GROUP_BYTES: usize = 8 << 20;
 const DICTIONARY_BYTES: usize = 64 << 10;
 /// Texts of this mean length, such as ids, take less time to write than to compress.
 const SHORT_BYTES: usize = 48;
-const COPY: &str = "the temporary copy (see TMPDIR)";
 
 #[derive(Default)]
 pub(super) struct Written {
@@ -103,11 +102,8 @@ impl Rows<'_> {
                         "a value with a separator in it needs quotes"
                     };
                     written.rows += 1;
-                    self.reject(
-                        &mut written.findings,
-                        record.row,
-                        &format!(": it has {found} fields where there are {expected} columns; {cause}"),
-                    )?;
+                    let what = format!(": it has {found} fields where there are {expected} columns; {cause}");
+                    self.reject(&mut written.findings, record.row, &what)?;
                 }
                 Line::Data => {
                     self.check_encoding(record, &mut written.findings)?;
@@ -117,11 +113,8 @@ impl Rows<'_> {
                         let problem = "files whose last row has no line end; it may be cut short";
                         let finding = self.job.finding(problem, format!("row {}", record.row));
                         let is_archived = self.job.request.input.reading.is_archived;
-                        written.findings.push(finding.told(if is_archived {
-                            Told::AsADoubt
-                        } else {
-                            Told::AsAWarningOnly
-                        }));
+                        let told = if is_archived { Told::AsADoubt } else { Told::AsAWarningOnly };
+                        written.findings.push(finding.told(told));
                     }
                     length_above = length;
                     written.rows += 1;
@@ -150,12 +143,8 @@ impl Rows<'_> {
             if wanted.columns.is_empty() || wanted.columns.iter().any(|column| column.name == target.name) {
                 return Err(failure!("row {}{column}: {}", record.row, wrong_encoding(&input.reading)));
             }
-            self.note(
-                findings,
-                "values that are not text in the file's encoding, in columns that the kind does not read",
-                record.row,
-                &column,
-            );
+            let problem = "values that are not text in the file's encoding, in columns that the kind does not read";
+            self.note(findings, problem, record.row, &column);
         }
         Ok(())
     }
@@ -185,9 +174,9 @@ impl Rows<'_> {
         let mut writer = ArrowWriter::try_new(File::create(&self.job.target)?, Arc::clone(schema), Some(properties))?;
         let mut findings = Vec::new();
         for texts in batches {
-            writer.write(&self.convert(texts, schema, is_settled, &mut findings)?).at(COPY)?;
+            writer.write(&self.convert(texts, schema, is_settled, &mut findings)?).at(TEMPORARY_COPY)?;
         }
-        writer.close().at(COPY)?;
+        writer.close().at(TEMPORARY_COPY)?;
         Ok(findings)
     }
 
@@ -228,11 +217,8 @@ impl Rows<'_> {
             })?;
             columns.push(if *value_type == ValueType::Interval { Arc::new(own) } else { values });
         }
-        let batch = RecordBatch::try_new_with_options(
-            Arc::clone(schema),
-            columns,
-            &RecordBatchOptions::new().with_row_count(Some(row_numbers.len())),
-        )?;
+        let options = RecordBatchOptions::new().with_row_count(Some(row_numbers.len()));
+        let batch = RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?;
         Ok(filter_record_batch(&batch, &BooleanArray::from(is_good))?)
     }
 
