@@ -1,13 +1,18 @@
 //! What `--source KIND=` names: a standard table, or the SQL that maps an export to some.
 
 use capsql_core::error::{Result, fail};
-use capsql_planner::{Column, Definition, Library, ParameterType, did_you_mean};
+use capsql_planner::{Column, Definition, Library, ParameterType, did_you_mean, schema_of};
 use capsql_udfs::{STANDARD_TABLES, standard_columns};
+use datafusion::arrow::datatypes::SchemaRef;
 
 use super::files::{EXPORT_COLUMN, OtherColumns, Wanted};
 
 pub const ARCHIVED_TABLES: [&str; 3] = ["tasks", "storage", "costs"];
 pub const AUDIT: &str = "source_audit";
+
+pub fn standard_schema(table: &str, zone: &str) -> SchemaRef {
+    schema_of(&standard_columns(table).unwrap_or_default(), zone)
+}
 
 #[derive(Debug)]
 pub struct Kind {

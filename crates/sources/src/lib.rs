@@ -26,7 +26,6 @@ use capsql_core::session::{Inputs, Work};
 use capsql_planner::Library;
 use capsql_udfs::standard_columns;
 use datafusion::common::TableReference;
-use datafusion::datasource::ViewTable;
 use datafusion::prelude::SessionContext;
 
 pub use self::archive::{Days, collect, is_same_place, verify};
@@ -140,11 +139,9 @@ async fn register(
         let source = loader.load(input, Wanted::everything()).await?;
         warn_if_out_of_reach(&source, options);
         audit::warn_of(&source.findings, &work.statement);
-        let files: Vec<_> = source.files.iter().enumerate().collect();
-        let columns = scan::columns_of(&source.files.iter().collect::<Vec<_>>(), &[], &options.zone);
-        let plan = scan::plan(&files, &columns, &options.zone).and_then(scan::without_file_number).at(&source.label)?;
+        let view = scan::view_of(&source.files.iter().collect::<Vec<_>>(), &options.zone).at(&source.label)?;
         context.deregister_table(TableReference::bare(name.as_str()))?;
-        context.register_table(TableReference::bare(name.as_str()), Arc::new(ViewTable::new(plan, None)))?;
+        context.register_table(TableReference::bare(name.as_str()), Arc::new(view))?;
     }
     Ok(loader.staging)
 }

@@ -6,6 +6,7 @@ use capsql_core::error::{Result, failure};
 use capsql_planner::{Column, ValueType, conversion};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::ScalarValue;
+use datafusion::datasource::ViewTable;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, cast, ident, lit};
@@ -84,9 +85,12 @@ pub fn filtered(rows: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
     Ok(LogicalPlanBuilder::from(rows).filter(condition)?.build()?)
 }
 
-pub fn without_file_number(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let kept = plan.schema().columns().into_iter().filter(|column| column.name != FILE_NUMBER).map(Expr::Column);
-    Ok(LogicalPlanBuilder::from(plan.clone()).project(kept)?.build()?)
+/// A table with all the rows and columns of these files, and without [`FILE_NUMBER`].
+pub fn view_of(files: &[&DataFile], zone: &str) -> Result<ViewTable> {
+    let numbered: Vec<_> = files.iter().copied().enumerate().collect();
+    let rows = plan(&numbered, &columns_of(files, &[], zone), zone)?;
+    let kept = rows.schema().columns().into_iter().filter(|column| column.name != FILE_NUMBER).map(Expr::Column);
+    Ok(ViewTable::new(LogicalPlanBuilder::from(rows.clone()).project(kept)?.build()?, None))
 }
 
 /// How a file is read.

@@ -19,8 +19,6 @@ use std::sync::Arc;
 
 use capsql_core::error::{At, Result, fail, failure};
 use capsql_core::output::disk_path;
-use capsql_planner::schema_of;
-use capsql_udfs::standard_columns;
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -36,7 +34,7 @@ pub use self::verify::verify;
 use super::files::{CURE, Checksum, DataFile};
 use super::location::{Found, Object, promptly};
 use super::stores::{Remote, connect, explain};
-use crate::kind::ARCHIVED_TABLES;
+use crate::kind::{ARCHIVED_TABLES, standard_schema};
 use crate::options::StoreAuth;
 
 /// The folders of the manifests, and of their copies.
@@ -146,7 +144,7 @@ impl Archive {
             fail!("the archive's file {} is missing or changed. {CURE}", file.path)
         };
         let is_vouched_for = file.e_tag.is_some() && file.e_tag == meta.e_tag;
-        let schema = schema_of(&standard_columns(file.table()).unwrap_or_default(), "UTC");
+        let schema = standard_schema(file.table(), "UTC");
         Ok(DataFile {
             bounds: file.bounds(),
             is_archived: true,

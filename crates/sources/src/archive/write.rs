@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use capsql_core::error::{At, Result, fail};
 use capsql_core::output::{parquet_properties, write_whole};
-use capsql_planner::schema_of;
-use capsql_udfs::standard_columns;
 use chrono::Utc;
 use datafusion::arrow::array::{Array, AsArray, RecordBatch};
 use datafusion::arrow::compute::{cast, min};
@@ -17,6 +15,7 @@ use object_store::buffered::BufWriter;
 
 use super::{Archive, DAY_PREFIX, DayFile, GRACE, MANIFESTS, Manifest, mark_of, unique_name, written_at};
 use crate::files::{CURE, Checksum};
+use crate::kind::standard_schema;
 use crate::stores::explain;
 
 impl Archive {
@@ -106,8 +105,7 @@ impl FileWriter {
     /// `day` is empty for a table other than `tasks`.
     pub fn new(archive: &Archive, run: &str, table: &str, day: String) -> Result<Self> {
         let folder = if day.is_empty() { table.to_owned() } else { format!("{DAY_PREFIX}{day}") };
-        let (path, schema) =
-            (format!("{folder}/{run}.parquet"), schema_of(&standard_columns(table).unwrap_or_default(), "UTC"));
+        let (path, schema) = (format!("{folder}/{run}.parquet"), standard_schema(table, "UTC"));
         let upload = BufWriter::new(Arc::clone(&archive.store), archive.key(&path)?);
         let parquet = AsyncArrowWriter::try_new(upload, Arc::clone(&schema), Some(parquet_properties()))?;
         Ok(Self { file: DayFile { day, path, ..DayFile::default() }, schema, parquet })

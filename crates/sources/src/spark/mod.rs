@@ -21,7 +21,7 @@ use datafusion::arrow::compute::{cast, concat_batches};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
-use datafusion::datasource::{MemTable, ViewTable};
+use datafusion::datasource::MemTable;
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -175,9 +175,7 @@ fn register(context: &SessionContext, summaries: &[Summary], sources: &[Source],
         providers.push(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?));
     }
     let files: Vec<&DataFile> = sources.iter().flat_map(|source| &source.files).collect();
-    let columns = scan::columns_of(&files[..1], &[], zone);
-    let tasks = scan::plan(&files.into_iter().enumerate().collect::<Vec<_>>(), &columns, zone)?;
-    providers.push(Arc::new(ViewTable::new(scan::without_file_number(tasks)?, None)));
+    providers.push(Arc::new(scan::view_of(&files, zone)?));
     for (name, provider) in TABLES.into_iter().zip(providers) {
         context.register_table(TableReference::bare(name), provider)?;
     }

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use capsql_core::error::{At, Result};
 use capsql_core::session::RepeatedWarnings;
-use capsql_planner::{Statement, conform, schema_of};
+use capsql_planner::{Statement, conform};
 use capsql_udfs::{STANDARD_TABLES, standard_columns};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
@@ -36,7 +36,7 @@ pub use self::ids::{IsAmong, TaskIds};
 pub use self::temporary_session::{TemporarySession, quoted};
 use super::audit::{self, Finding, Told};
 use super::files::EMPTY_EXPORT;
-use super::kind::{ARCHIVED_TABLES, AUDIT};
+use super::kind::{ARCHIVED_TABLES, AUDIT, standard_schema};
 use super::pruning::has_subquery;
 use super::scan::union;
 use crate::options::SourceOptions;
@@ -54,17 +54,16 @@ pub fn register(context: &SessionContext, exports: &[Arc<Export>], options: &Sou
         });
         context.register_table(TableReference::bare(name), Arc::clone(&table) as _).at(name).map(|_| table)
     };
-    let standard_schema = |name: &str| schema_of(&standard_columns(name).unwrap_or_default(), zone);
     let mut audited = Vec::new();
     for (name, _) in STANDARD_TABLES.iter().filter(|(name, _)| *name != AUDIT) {
         let feeding: Vec<_> = exports.iter().filter(|export| export.kind.fills(name)).cloned().collect();
         if *name == "dependencies" && feeding.is_empty() {
-            add(name, standard_schema(name), Content::Inferred)?;
+            add(name, standard_schema(name, zone), Content::Inferred)?;
         } else {
-            audited.push(add(name, standard_schema(name), Content::Fed(feeding))?);
+            audited.push(add(name, standard_schema(name, zone), Content::Fed(feeding))?);
         }
     }
-    add(AUDIT, standard_schema(AUDIT), Content::Audit(audited))?;
+    add(AUDIT, standard_schema(AUDIT, zone), Content::Audit(audited))?;
     for export in exports {
         if let Some(name) = &export.kind.kept_as {
             add(name, Arc::new(Schema::new(export.columns(zone))), Content::Whole(Arc::clone(export)))?;
