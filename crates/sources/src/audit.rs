@@ -13,18 +13,18 @@ pub struct Finding {
     pub problem: String,
     pub rows: i64,
     pub example: String,
-    pub told: Told,
+    pub reporting: Reporting,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Told {
+pub enum Reporting {
     Everywhere,
-    /// It is routine, such as a marker file.
-    InTheAuditOnly,
-    /// No row was left out or changed.
-    AsAWarningOnly,
-    /// The figures may be far off, so it stops the load unless the export is trusted.
-    AsADoubt,
+    /// The finding is routine, such as a marker file, so it needs no warning.
+    AuditOnly,
+    /// No row was left out or changed, so the audit does not list it.
+    WarningOnly,
+    /// The figures may be very wrong, so the load stops unless the export is trusted.
+    Doubt,
 }
 
 impl Finding {
@@ -34,16 +34,16 @@ impl Finding {
             problem: problem.into(),
             rows: rows as i64,
             example: example.into(),
-            told: Told::Everywhere,
+            reporting: Reporting::Everywhere,
         }
     }
 
-    pub fn told(self, told: Told) -> Self {
-        Self { told, ..self }
+    pub fn reported(self, reporting: Reporting) -> Self {
+        Self { reporting, ..self }
     }
 }
 
-/// One for each source and problem, with the first example.
+/// Adds up the findings that have the same source and problem, and keeps the first example.
 fn merged<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Finding> {
     let mut merged: Vec<Finding> = Vec::new();
     for finding in findings {
@@ -55,9 +55,9 @@ fn merged<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Finding> {
     merged
 }
 
-/// Refuses the first doubt. Those about a trusted export are dropped.
-pub fn settle_doubts(mut findings: Vec<Finding>, is_trusted: bool) -> Result<Vec<Finding>> {
-    let doubts: Vec<Finding> = findings.extract_if(.., |finding| finding.told == Told::AsADoubt).collect();
+/// Fails on the first doubt. If the export is trusted, the doubts are dropped instead.
+pub fn refuse_doubts(mut findings: Vec<Finding>, is_trusted: bool) -> Result<Vec<Finding>> {
+    let doubts: Vec<Finding> = findings.extract_if(.., |finding| finding.reporting == Reporting::Doubt).collect();
     if let Some(Finding { source, problem, rows, example, .. }) = merged(&doubts).first().filter(|_| !is_trusted) {
         fail!("{source}: {problem}: {rows} (such as {example}). If the export is right as it is, give --trust-export");
     }
@@ -66,15 +66,15 @@ pub fn settle_doubts(mut findings: Vec<Finding>, is_trusted: bool) -> Result<Vec
 
 pub fn warn_of(findings: &[Finding], statement: &Statement) {
     for Finding { source, problem, rows, example, .. } in
-        merged(findings.iter().filter(|finding| finding.told != Told::InTheAuditOnly))
+        merged(findings.iter().filter(|finding| finding.reporting != Reporting::AuditOnly))
     {
         statement.warn(format!("{source}: {problem}: {rows} (such as {example})"));
     }
 }
 
-/// As the rows of `source_audit`.
+/// Converts the findings to rows of `source_audit`.
 pub fn to_batch(findings: &[Finding], schema: SchemaRef) -> Result<RecordBatch> {
-    let audited = merged(findings.iter().filter(|finding| finding.told != Told::AsAWarningOnly));
+    let audited = merged(findings.iter().filter(|finding| finding.reporting != Reporting::WarningOnly));
     let texts = |text_of: fn(&Finding) -> &String| {
         Arc::new(StringViewArray::from_iter_values(audited.iter().map(text_of))) as ArrayRef
     };

@@ -9,7 +9,7 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use super::location::{self, Place};
 use crate::options::SourceOptions;
 
-/// What can't be listed, such as a web server's file, is taken to change this often.
+/// An input that can't be listed, such as a web server's file, is assumed to change this often.
 const UNLISTED_LIFETIME_SECONDS: u64 = 300;
 
 /// Hashes each file's name, size and time of change.

@@ -20,7 +20,7 @@ pub struct Kind {
     pub columns: Vec<Column>,
     pub zone: Option<String>,
     pub records: Option<String>,
-    /// The table that offers the export whole.
+    /// The name of a table that shows the export with all its original columns.
     pub kept_as: Option<String>,
     nulls: Vec<String>,
     pub outputs: Vec<Output>,
@@ -83,7 +83,7 @@ impl Kind {
     }
 
     pub fn wanted(&self) -> Wanted {
-        // Tasks are told apart by id; other rows only by all their columns.
+        // Duplicate tasks are found by id. Other rows have no id, so all their columns are compared.
         let compares_rows = self.outputs.iter().any(|output| output.table != "tasks" && output.table != AUDIT)
             && !self.removes_repeats();
         let others = if compares_rows || self.kept_as.is_some() { OtherColumns::AsText } else { OtherColumns::Ignored };
@@ -91,7 +91,7 @@ impl Kind {
         Wanted { columns: self.columns.clone(), others, warns_of_others, nulls: self.nulls.clone() }
     }
 
-    /// One that asks which export a row is from decides for itself which rows repeat.
+    /// A kind that reads [`EXPORT_COLUMN`] removes duplicate rows in its own SQL.
     pub fn removes_repeats(&self) -> bool {
         self.columns.iter().any(|column| column.name == EXPORT_COLUMN)
     }

@@ -88,7 +88,7 @@ async fn register(
     if options.demo {
         for (kind, batch) in demo::warehouse()? {
             let kind = Kind::find(library, kind)?;
-            let file = loader.hold(&format!("demo/{}", kind.name), &batch, &kind.wanted()).await?;
+            let file = loader.in_memory(&format!("demo/{}", kind.name), &batch, &kind.wanted()).await?;
             let (label, zone) = (DEMO_SOURCE.to_owned(), DEMO_ZONE.to_owned());
             add(kind, Source { label, zone, files: vec![file], ..Source::default() });
         }
@@ -105,7 +105,7 @@ async fn register(
             Some(source) => source,
             None => loader.load(&input, kind.wanted()).await?,
         };
-        warn_if_out_of_reach(&source, options);
+        warn_if_cluster_cannot_read(&source, options);
         // An archive's other tables come with its tasks.
         let is_archive = kind.name == "tasks" && source.files.iter().any(|file| file.is_archived);
         add(kind, source);
@@ -129,15 +129,15 @@ async fn register(
         let feeds =
             |kind: &Kind| kind.fills(name) || (kind.name == spark::KIND && spark::TABLES.contains(&name.as_str()));
         if exports.iter().any(|export| feeds(&export.kind)) {
-            let cure = if standard_columns(name).is_some() {
+            let advice = if standard_columns(name).is_some() {
                 format!("--source {name}=... adds to it")
             } else {
                 "Choose another name".to_owned()
             };
-            fail!("--table {name} would hide what a source feeds. {cure}");
+            fail!("--table {name} would hide what a source feeds. {advice}");
         }
         let source = loader.load(input, Wanted::everything()).await?;
-        warn_if_out_of_reach(&source, options);
+        warn_if_cluster_cannot_read(&source, options);
         audit::warn_of(&source.findings, &work.statement);
         let view = scan::view_of(&source.files.iter().collect::<Vec<_>>(), &options.zone).at(&source.label)?;
         context.deregister_table(TableReference::bare(name.as_str()))?;
@@ -146,9 +146,9 @@ async fn register(
     Ok(loader.staging)
 }
 
-fn warn_if_out_of_reach(source: &Source, options: &SourceOptions) {
+fn warn_if_cluster_cannot_read(source: &Source, options: &SourceOptions) {
     if options.has_cluster && !source.files.iter().all(|file| is_bucket(&file.object.url)) {
-        let cure = "A cluster reads only typed Parquet in a bucket, such as `capsql collect` writes";
-        warn(&format!("{} is read on this machine. {cure}", source.label));
+        let advice = "A cluster reads only typed Parquet in a bucket, such as `capsql collect` writes";
+        warn(&format!("{} is read on this machine. {advice}", source.label));
     }
 }

@@ -4,8 +4,8 @@ use capsql_core::error::{At, Result, fail};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::archive::{Archive, is_archive};
-use crate::audit::{self, Finding, Told};
-use crate::files::{CUT_EXPORT, EMPTY_EXPORT, ListedParts, Loader, Opened, Request, Wanted, reason_to_pass_over};
+use crate::audit::{self, Finding, Reporting};
+use crate::files::{EMPTY_EXPORT, ListedParts, Loader, Opened, Request, TRUNCATED_EXPORT, Wanted, reason_to_skip};
 use crate::kind::ARCHIVED_TABLES;
 use crate::location::{self, export_of};
 use crate::options::Input;
@@ -26,9 +26,9 @@ impl Loader<'_> {
         let (mut findings, mut data) = (Vec::new(), Vec::new());
         let parts = ListedParts::of(&listed).await?;
         for found in &listed {
-            match reason_to_pass_over(found).or(parts.is_left_over(found).then_some((LEFT_OVER, Told::Everywhere))) {
-                Some((problem, told)) => {
-                    findings.push(Finding::new(&request.label, problem, 1, &found.shown).told(told))
+            match reason_to_skip(found).or(parts.is_left_over(found).then_some((LEFT_OVER, Reporting::Everywhere))) {
+                Some((problem, reporting)) => {
+                    findings.push(Finding::new(&request.label, problem, 1, &found.shown).reported(reporting))
                 }
                 None => data.push(found),
             }
@@ -38,19 +38,19 @@ impl Loader<'_> {
         // A list of settings, such as deadlines, may well be empty.
         let is_history = ARCHIVED_TABLES.contains(&input.name.as_str()) || !request.wanted.warns_of_others;
         if is_history && opened.iter().all(|(_, rows, _)| *rows == 0) {
-            findings.push(Finding::new(&request.label, EMPTY_EXPORT, 1, &shown).told(Told::InTheAuditOnly));
+            findings.push(Finding::new(&request.label, EMPTY_EXPORT, 1, &shown).reported(Reporting::AuditOnly));
         }
         let mut files = Vec::new();
         for (place, (file, _, mut more)) in opened.into_iter().enumerate() {
-            // An export in pages goes on in its next part.
+            // A file that reached the row limit is not truncated if the export continues in the next file.
             if data.get(place + 1).is_some_and(|next| export_of(&next.shown) == export_of(&file.shown)) {
-                more.retain(|finding| finding.problem != CUT_EXPORT);
+                more.retain(|finding| finding.problem != TRUNCATED_EXPORT);
             }
             files.push(file);
             findings.extend(more);
         }
-        // A table is any file, and not only a query's result.
-        let findings = audit::settle_doubts(findings, input.reading.is_trusted || request.wanted.columns.is_empty())?;
+        // A `--table` can be any file, not only a query's result, so its number of rows is no reason for doubt.
+        let findings = audit::refuse_doubts(findings, input.reading.is_trusted || request.wanted.columns.is_empty())?;
         if files.is_empty() {
             fail!(
                 "{shown}: it holds no data files, only empty, hidden or other ones such as {}. Check the location",

@@ -23,11 +23,11 @@ use crate::options::StoreAuth;
 
 const MAX_FILES: usize = 1_000_000;
 const PART_BYTES: u64 = 4 << 20;
-const GLOB_SIGNS: [char; 4] = ['*', '?', '[', '{'];
+const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', '{'];
 
 #[derive(Clone)]
-pub struct Found {
-    /// For messages.
+pub struct ListedFile {
+    /// The path to show in messages, without secrets.
     pub shown: String,
     /// The path under the folder or the glob's fixed part. It is empty if the file was named itself.
     pub relative: String,
@@ -56,7 +56,7 @@ impl Object {
         Ok(Self { url: ObjectStoreUrl::local_filesystem(), meta: store.head(&key).await.map_err(explain)?, store })
     }
 
-    /// Its bytes, in order.
+    /// Streams the object's bytes in order.
     pub fn parts(&self) -> BoxStream<'static, Result<Bytes>> {
         let (store, ObjectMeta { location, size, .. }) = (Arc::clone(&self.store), self.meta.clone());
         let read = move |start: u64| {
@@ -74,13 +74,13 @@ pub fn export_of(shown: &str) -> &str {
     let is_number = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
     let named = stem.match_indices("part").find(|(at, _)| is_number(stem[at + 4..].trim_start_matches(['-', '_'])));
     let digits_start = stem.trim_end_matches(|last: char| last.is_ascii_digit()).len();
-    // With two zeros in front, it is no date.
+    // A number that starts with two zeros is a part's number, not a date.
     let numbered = stem[digits_start..].starts_with("00").then_some(digits_start);
     named.map(|(at, _)| at).or(numbered).map_or(shown, |at| &shown[..name_start + at])
 }
 
-impl Found {
-    /// The columns that Hive-style folders such as `ds=20260302/` stand for. Of two with one name, the inner counts.
+impl ListedFile {
+    /// The columns that Hive-style folders such as `ds=20260302/` give. If a name repeats, the inner folder wins.
     pub fn partitions(&self) -> Vec<(String, Option<String>)> {
         let folders = self.shown.rsplit(['/', std::path::MAIN_SEPARATOR]).skip(1).filter(|folder| folder.contains('='));
         let pairs = folders.filter_map(|folder| {
@@ -96,10 +96,14 @@ impl Found {
     }
 }
 
-/// In order of name, and never none.
-pub async fn list(location: &str, auth: StoreAuth, runtime: &RuntimeEnv) -> Result<Vec<Found>> {
+/// Lists the files in order of name. It is an error if there are none.
+pub async fn list(location: &str, auth: StoreAuth, runtime: &RuntimeEnv) -> Result<Vec<ListedFile>> {
     if let Some(url) = web_url(location)? {
-        return Ok(vec![Found { shown: without_secrets(location), relative: String::new(), place: Place::Web(url) }]);
+        return Ok(vec![ListedFile {
+            shown: without_secrets(location),
+            relative: String::new(),
+            place: Place::Web(url),
+        }]);
     }
     let mut found = match disk_path(location) {
         Some(path) => list_disk(&path)?,
@@ -112,7 +116,7 @@ pub async fn list(location: &str, auth: StoreAuth, runtime: &RuntimeEnv) -> Resu
     Ok(found)
 }
 
-/// What follows a location's fixed part. A folder that it matches is read whole.
+/// The glob that follows a location's fixed part. If it matches a folder, the whole folder is read.
 struct Pattern {
     matcher: GlobMatcher,
     /// How many parts of a path it spans, unless `**` leaves that open.
@@ -121,7 +125,7 @@ struct Pattern {
 
 impl Pattern {
     fn split(path: &str) -> Result<(&str, Option<Self>)> {
-        let Some(first_sign) = path.find(GLOB_SIGNS) else { return Ok((path, None)) };
+        let Some(first_sign) = path.find(GLOB_CHARACTERS) else { return Ok((path, None)) };
         let (fixed, glob) = path.split_at(path[..first_sign].rfind('/').map_or(0, |slash| slash + 1));
         let glob = glob.trim_end_matches('/');
         let built = GlobBuilder::new(glob)
@@ -137,7 +141,7 @@ impl Pattern {
     }
 }
 
-fn list_disk(path: &Path) -> Result<Vec<Found>> {
+fn list_disk(path: &Path) -> Result<Vec<ListedFile>> {
     let text = path.to_string_lossy();
     let (fixed, pattern) = if path.exists() { (text.as_ref(), None) } else { Pattern::split(&text)? };
     let root = Path::new(if fixed.is_empty() { "." } else { fixed });
@@ -153,7 +157,7 @@ fn list_disk(path: &Path) -> Result<Vec<Found>> {
         fail!("there is no such file or folder.{hint} Check the path");
     }
     if !root.is_dir() {
-        return Ok(vec![Found {
+        return Ok(vec![ListedFile {
             shown: text.into_owned(),
             relative: String::new(),
             place: Place::Disk(path.to_owned()),
@@ -173,44 +177,50 @@ fn list_disk(path: &Path) -> Result<Vec<Found>> {
         if item.file_type().is_file() && pattern.as_ref().is_none_or(|pattern| pattern.takes(&relative)) {
             let shown = Path::new(fixed).join(&relative).display().to_string();
             let relative = relative.to_string_lossy().replace('\\', "/");
-            push(&mut found, Found { shown, relative, place: Place::Disk(item.into_path()) })?;
+            push(&mut found, ListedFile { shown, relative, place: Place::Disk(item.into_path()) })?;
         }
     }
     Ok(found)
 }
 
-async fn list_remote(location: &str, Remote { store, url, key }: Remote, runtime: &RuntimeEnv) -> Result<Vec<Found>> {
+async fn list_remote(
+    location: &str,
+    Remote { store, url, key }: Remote,
+    runtime: &RuntimeEnv,
+) -> Result<Vec<ListedFile>> {
     let shown = without_secrets(location);
     runtime.register_object_store(url.as_ref(), Arc::clone(&store));
     let place = |meta: ObjectMeta| Place::Bucket(Object { url: url.clone(), store: Arc::clone(&store), meta });
     let (fixed, pattern) = Pattern::split(&key)?;
     let prefix = object_store::path::Path::parse(fixed).map_err(|error| failure!("{error}"))?;
     if pattern.is_none() && !fixed.is_empty() && !fixed.ends_with('/') {
-        match promptly(store.head(&prefix)).await? {
+        match with_answer_timeout(store.head(&prefix)).await? {
             Err(object_store::Error::NotFound { .. }) => {}
-            meta => return Ok(vec![Found { shown, relative: String::new(), place: place(meta.map_err(explain)?) }]),
+            meta => {
+                return Ok(vec![ListedFile { shown, relative: String::new(), place: place(meta.map_err(explain)?) }]);
+            }
         }
     }
     let folder = shown.strip_suffix(&key[fixed.len()..]).unwrap_or(&shown).trim_end_matches('/');
     let (mut objects, mut found) = (store.list(Some(&prefix)), Vec::new());
-    while let Some(meta) = promptly(objects.try_next()).await?.map_err(explain)? {
+    while let Some(meta) = with_answer_timeout(objects.try_next()).await?.map_err(explain)? {
         let relative =
             meta.location.as_ref().strip_prefix(prefix.as_ref()).unwrap_or_default().trim_start_matches('/').to_owned();
         // A console's "create folder" leaves an empty object of the folder's name.
         if !relative.is_empty() && pattern.as_ref().is_none_or(|pattern| pattern.takes(Path::new(&relative))) {
-            push(&mut found, Found { shown: format!("{folder}/{relative}"), relative, place: place(meta) })?;
+            push(&mut found, ListedFile { shown: format!("{folder}/{relative}"), relative, place: place(meta) })?;
         }
     }
     Ok(found)
 }
 
-pub async fn promptly<T>(request: impl Future<Output = T>) -> Result<T> {
+pub async fn with_answer_timeout<T>(request: impl Future<Output = T>) -> Result<T> {
     let silent =
         |_| failure!("no answer came in {} s. Check the endpoint and the network", FIRST_ANSWER_TIMEOUT.as_secs());
     tokio::time::timeout(FIRST_ANSWER_TIMEOUT, request).await.map_err(silent)
 }
 
-fn push(found: &mut Vec<Found>, file: Found) -> Result<()> {
+fn push(found: &mut Vec<ListedFile>, file: ListedFile) -> Result<()> {
     if found.len() == MAX_FILES {
         fail!("it holds over {MAX_FILES} files. Narrow it with a glob");
     }

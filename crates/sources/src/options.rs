@@ -14,7 +14,7 @@ pub struct SourceOptions {
     pub is_as_of: bool,
     pub store_auth: StoreAuth,
     pub threads: usize,
-    /// A cluster is to read what it can.
+    /// Files are read on a cluster where that is possible.
     pub has_cluster: bool,
 }
 
@@ -36,13 +36,13 @@ pub struct Reading {
     pub decimal: Option<Decimal>,
     /// The names of the columns, in order, of files without a header.
     pub columns: Option<Vec<String>>,
-    /// A header by the column that it holds.
+    /// Maps a column's name to its header in the files.
     pub rename: BTreeMap<String, String>,
     pub sheet: Option<String>,
     /// The dotted path of the array of records in a JSON document.
     pub records: Option<String>,
     pub skip_bad_rows: bool,
-    /// It is loaded although it looks cut short, or in another zone.
+    /// The input is loaded even if it seems to be truncated or in another time zone.
     pub is_trusted: bool,
     /// Its rows go into an archive, so a small doubt also stops the load.
     pub is_archived: bool,

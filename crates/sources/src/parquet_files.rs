@@ -23,13 +23,13 @@ use datafusion::physical_plan::empty::EmptyExec;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::files::DataFile;
-use super::pruning::{Bounds, has_subquery, may_match, on_wall_clocks};
+use super::pruning::{Bounds, has_subquery, may_match, on_local_times};
 
 #[derive(Debug)]
 pub struct ParquetFiles {
     pub store: ObjectStoreUrl,
     pub schema: TableSchema,
-    /// Each with its values of the partition columns.
+    /// Each file comes with its values for the partition columns.
     pub files: Vec<(DataFile, Vec<ScalarValue>)>,
 }
 
@@ -61,7 +61,8 @@ impl TableProvider for ParquetFiles {
         TableType::Base
     }
 
-    /// Only those that we can do more with. All reach the row groups later, down the physical plan.
+    /// Accepts only the filters that help to skip data here. The physical plan passes all filters to the row groups
+    /// later.
     fn supports_filters_pushdown(
         &self,
         filters: &[&Expr],
@@ -69,7 +70,7 @@ impl TableProvider for ParquetFiles {
         let is_bounded =
             |column: &&datafusion::common::Column| self.bounds().flatten().any(|bounds| bounds.column == column.name);
         let is_useful = |filter: &Expr| {
-            filter.column_refs().iter().any(is_bounded) || on_wall_clocks(filter, &self.schema()).is_some()
+            filter.column_refs().iter().any(is_bounded) || on_local_times(filter, &self.schema()).is_some()
         };
         let support = |filter: &&Expr| match is_useful(filter) && !has_subquery(filter) {
             true => TableProviderFilterPushDown::Inexact,
@@ -97,7 +98,7 @@ impl TableProvider for ParquetFiles {
         let mut options: TableParquetOptions = session.default_table_options().parquet;
         (options.global.coerce_int96, options.global.coerce_int96_tz) = (Some("us".to_owned()), Some("UTC".to_owned()));
         let mut source = ParquetSource::new(self.schema.clone());
-        if let Some(implied) = conjunction(filters.iter().filter_map(|filter| on_wall_clocks(filter, &self.schema()))) {
+        if let Some(implied) = conjunction(filters.iter().filter_map(|filter| on_local_times(filter, &self.schema()))) {
             source = source.with_predicate(session.create_physical_expr(implied, &self.schema().try_into()?)?);
         }
         let config = FileScanConfigBuilder::new(self.store.clone(), Arc::new(source))

@@ -1,4 +1,4 @@
-//! Tells which files and row groups a filter on their times can do without.
+//! Finds the files and row groups that a filter on times can skip.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -17,12 +17,12 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, ident, lit};
 use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 
-/// Of a column of instants in one file.
+/// The range of a timestamp column in one file.
 #[derive(Debug, Clone)]
 pub struct Bounds {
     pub column: &'static str,
-    pub least_us: Option<i64>,
-    pub most_us: Option<i64>,
+    pub min_us: Option<i64>,
+    pub max_us: Option<i64>,
     pub nulls: Option<u64>,
 }
 
@@ -43,7 +43,7 @@ pub fn may_match(
     }
 }
 
-/// `CAST(end_time AS DATE) = '2026-03-02'` and its kin, as comparisons of the instant itself.
+/// Rewrites a comparison such as `CAST(end_time AS DATE) = '2026-03-02'` to compare the timestamp itself.
 fn as_range(comparison: &Expr, columns: &DFSchema) -> Option<Expr> {
     let Expr::BinaryExpr(BinaryExpr { left, op, right }) = comparison else { return None };
     let (Expr::Cast(date), Expr::Literal(ScalarValue::Date32(Some(day)), _)) = (&**left, &**right) else { return None };
@@ -61,11 +61,11 @@ fn as_range(comparison: &Expr, columns: &DFSchema) -> Option<Expr> {
     })
 }
 
-/// What a filter on instants implies for the zone-less times that they are made from, which lie within a day of them.
-/// Row groups' statistics are of those times.
-pub fn on_wall_clocks(filter: &Expr, schema: &Schema) -> Option<Expr> {
+/// Turns a filter on instants into a wider filter on the stored local times, which differ by less than a day.
+/// This is needed because the statistics of row groups describe the stored times.
+pub fn on_local_times(filter: &Expr, schema: &Schema) -> Option<Expr> {
     let Expr::BinaryExpr(BinaryExpr { left, op, right }) = filter else { return None };
-    let sides = || (on_wall_clocks(left, schema), on_wall_clocks(right, schema));
+    let sides = || (on_local_times(left, schema), on_local_times(right, schema));
     let beyond = |slack_us: i64, compare: fn(Expr, Expr) -> Expr| {
         let Expr::Literal(ScalarValue::TimestampMicrosecond(Some(instant_us), _), _) = &**right else { return None };
         let Some(Expr::Column(column)) = converted_value(left) else { return None };
@@ -115,11 +115,11 @@ impl PruningStatistics for Files<'_> {
     }
 
     fn min_values(&self, column: &Column) -> Option<ArrayRef> {
-        self.instants(column, |bounds| bounds.least_us)
+        self.instants(column, |bounds| bounds.min_us)
     }
 
     fn max_values(&self, column: &Column) -> Option<ArrayRef> {
-        self.instants(column, |bounds| bounds.most_us)
+        self.instants(column, |bounds| bounds.max_us)
     }
 
     fn null_counts(&self, column: &Column) -> Option<ArrayRef> {

@@ -14,7 +14,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, cas
 use super::files::{DataFile, FILE_NUMBER};
 use super::parquet_files::ParquetFiles;
 
-/// Holds signed and unsigned 64-bit integers.
+/// This type holds both signed and unsigned 64-bit integers.
 const ANY_INTEGER: DataType = DataType::Decimal128(20, 0);
 
 fn is_whole(data_type: &DataType) -> bool {
@@ -28,7 +28,7 @@ pub fn columns_of(files: &[&DataFile], declared: &[Column], zone: &str) -> Vec<F
     for (name, source) in files.iter().flat_map(|file| &file.columns) {
         let own = ValueType::nearest(source.data_type())
             .filter(|_| !source.data_type().is_nested() && *source.data_type() != DataType::UInt64);
-        // A kind takes what is nested as JSON text.
+        // A kind receives nested values as JSON text.
         let own = own.or((source.data_type().is_nested() && !declared.is_empty()).then_some(ValueType::Text));
         let own = own.map_or_else(|| source.data_type().clone(), |value_type| value_type.arrow(zone));
         match columns.iter().position(|column| column.name().eq_ignore_ascii_case(name)) {
@@ -54,7 +54,7 @@ pub fn columns_of(files: &[&DataFile], declared: &[Column], zone: &str) -> Vec<F
     columns
 }
 
-/// `columns` and [`FILE_NUMBER`] of the numbered files. Those that are read alike share a scan.
+/// Plans a scan that gives `columns` and [`FILE_NUMBER`]. Files that are read in the same way share one scan.
 pub fn plan(files: &[(usize, &DataFile)], columns: &[Field], zone: &str) -> Result<LogicalPlan> {
     let mut groups: Vec<(Shape, Vec<_>)> = Vec::new();
     for (number, file) in files {

@@ -16,9 +16,9 @@ use url::Url;
 use crate::options::StoreAuth;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// For a request to a bucket, which is for a part of a file, and for a web server's silence.
+/// The limit for one request to a bucket, which reads part of a file, and for a pause in a download.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
-/// For the first answer. It bounds how long a wrong address takes to fail.
+/// The limit for the first answer, so that a wrong address fails quickly.
 pub const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(8);
 
 const KEYS_IN_LOCATION: &str = "keys don't go in a location, where they would be seen";
@@ -28,12 +28,12 @@ type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub struct Remote {
     pub store: Arc<dyn ObjectStore>,
-    /// What the engine knows the store by.
+    /// The URL under which the store is registered with the engine.
     pub url: ObjectStoreUrl,
     pub key: String,
 }
 
-/// The URL that a location is, if it is a web server's.
+/// Parses the location if it is an HTTP or HTTPS URL.
 pub fn web_url(location: &str) -> Result<Option<Url>> {
     let (scheme, _) = location.split_once("://").unwrap_or_default();
     if !matches!(scheme.to_lowercase().as_str(), "http" | "https") {
@@ -62,7 +62,7 @@ pub async fn download(url: &Url) -> Result<BoxStream<'static, Result<Bytes>>> {
     }
 }
 
-/// Makes no request.
+/// Builds the client for a bucket. No request is sent yet.
 pub fn connect(location: &str, auth: StoreAuth) -> Result<Remote> {
     let environment = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let (scheme, rest) = location.split_once("://").unwrap_or_default();
@@ -100,7 +100,7 @@ fn client(allows_http: bool) -> ClientOptions {
         .with_timeout(REQUEST_TIMEOUT)
 }
 
-/// Without keys the library would ask the cloud's metadata address, so that needs a choice.
+/// Without keys the library would ask the cloud's metadata service. The user must choose that explicitly.
 fn s3(bucket: &str, auth: StoreAuth, environment: Environment) -> Result<AmazonS3Builder> {
     if bucket.is_empty() {
         fail!("it names no bucket: write s3://BUCKET/PATH");
@@ -143,7 +143,7 @@ fn oss(address: &OssAddress, auth: StoreAuth, environment: Environment) -> Resul
     }
 }
 
-/// Blank keys as well, so that no call can fall back on the metadata address.
+/// The keys are also set to be blank, so that no call can fall back on the metadata service.
 fn anonymous(builder: AmazonS3Builder) -> AmazonS3Builder {
     builder.with_skip_signature(true).with_access_key_id("").with_secret_access_key("")
 }
@@ -247,7 +247,8 @@ pub fn without_secrets(text: &str) -> String {
     text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
-/// A refusal's body can repeat the key's id and what was signed, so only its code is kept.
+/// Rewrites a store's error for the user. The response can contain the key's id and the signed text, so only its error
+/// code is kept.
 pub fn explain(error: object_store::Error) -> Error {
     let text = cause(&error);
     let status = text.split_once("status code: ").and_then(|(_, rest)| rest.split(':').next());

@@ -22,7 +22,7 @@ pub struct Manifest {
     pub parents: Vec<String>,
     /// All the archive's files, not only the new ones.
     pub files: BTreeSet<DayFile>,
-    /// Of all the rest.
+    /// The checksum of all the other fields.
     checksum: Option<String>,
 }
 
@@ -33,20 +33,20 @@ pub struct DayFile {
     pub path: String,
     pub rows: u64,
     pub bytes: u64,
-    /// A manifest may lack these two. They only spare a reader some files.
+    /// A manifest may lack these two fields. They only let a reader skip some files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub running: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_start_us: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checksum: Option<String>,
-    /// A bucket's own mark of the content. While it is the same, the file need not be hashed.
+    /// The bucket's ETag. While it stays the same, the file need not be hashed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub e_tag: Option<String>,
 }
 
 impl DayFile {
-    /// What its path alone tells of a file. None if capsql does not write such a path.
+    /// Describes a file from its path alone. None if capsql does not write such a path.
     pub fn at(path: &str, bytes: u64) -> Option<Self> {
         let (folder, name) =
             path.split_once('/').filter(|(_, name)| name.ends_with(".parquet") && !name.contains('/'))?;
@@ -73,10 +73,10 @@ impl DayFile {
             return Vec::new();
         }
         let day_us = self.day.parse::<NaiveDate>().ok().map(|day| i64::from(day.to_epoch_days()) * DAY_US);
-        let most_us = day_us.map(|day_us| day_us + DAY_US - 1);
+        let max_us = day_us.map(|day_us| day_us + DAY_US - 1);
         vec![
-            Bounds { column: "start_time", least_us: self.first_start_us, most_us, nulls: Some(0) },
-            Bounds { column: "end_time", least_us: day_us, most_us, nulls: self.running },
+            Bounds { column: "start_time", min_us: self.first_start_us, max_us, nulls: Some(0) },
+            Bounds { column: "end_time", min_us: day_us, max_us, nulls: self.running },
         ]
     }
 }
@@ -93,8 +93,8 @@ impl Manifest {
         Self { checksum: Some(manifest.own_checksum()), ..manifest }
     }
 
-    /// From version 3 on, a run leaves a mark until it is done, and writes its manifest twice.
-    pub fn is_guarded(&self) -> bool {
+    /// True from version 3 on. Such a run also keeps a marker until it is done, and writes its manifest twice.
+    pub fn has_checksum(&self) -> bool {
         self.checksum.is_some()
     }
 

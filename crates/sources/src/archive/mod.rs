@@ -5,10 +5,10 @@
 //! are the heads. After two writers at once there are two heads: a reader takes the files of both and
 //! removes duplicates, and the next writer merges them.
 
+mod cleanup;
 mod collect;
 mod manifest;
 mod merge;
-mod tidy;
 mod verify;
 mod write;
 
@@ -31,8 +31,8 @@ pub use self::collect::{collect, is_same_place};
 use self::manifest::{DayFile, Manifest, Unreadable};
 pub use self::merge::Days;
 pub use self::verify::verify;
-use super::files::{CURE, Checksum, DataFile};
-use super::location::{Found, Object, promptly};
+use super::files::{Checksum, DataFile, REPAIR_ADVICE};
+use super::location::{ListedFile, Object, with_answer_timeout};
 use super::stores::{Remote, connect, explain};
 use crate::kind::{ARCHIVED_TABLES, standard_schema};
 use crate::options::StoreAuth;
@@ -41,11 +41,11 @@ use crate::options::StoreAuth;
 const MANIFESTS: [&str; 2] = ["_capsql_archive", "_capsql_archive_copy"];
 const DAY_PREFIX: &str = "day=";
 const NAME_TIME: &str = "%Y%m%dT%H%M%S%.6fZ";
-/// What a manifest replaces is kept this long, for the readers and writers that are still using it.
-const GRACE: TimeDelta = TimeDelta::hours(24);
+/// Replaced files are kept this long, because other readers and writers may still be using them.
+const GRACE_PERIOD: TimeDelta = TimeDelta::hours(24);
 const REQUESTS_AT_ONCE: usize = 16;
 
-pub fn is_archive(listed: &[Found]) -> bool {
+pub fn is_archive(listed: &[ListedFile]) -> bool {
     listed.iter().any(|found| MANIFESTS.contains(&found.relative.split('/').next().unwrap_or_default()))
 }
 
@@ -55,11 +55,11 @@ pub struct Archive {
     root: Path,
     /// The folder, if it is on this machine.
     disk: Option<PathBuf>,
-    /// By name, and so oldest first. None for one that can't be read.
+    /// Sorted by name, which puts the oldest first. The value is None if the manifest can't be read.
     manifests: BTreeMap<String, Option<Manifest>>,
-    /// The names of those that were read from their copies.
+    /// The names of the manifests that had to be read from their copies.
     read_from_copies: Vec<String>,
-    /// Everything in it, by path.
+    /// Every object in the archive, by path.
     objects: BTreeMap<String, ObjectMeta>,
 }
 
@@ -82,7 +82,7 @@ impl Archive {
         let (root, manifests, objects) = (root.map_err(|error| failure!("{error}"))?, BTreeMap::new(), BTreeMap::new());
         let mut archive = Self { store, url, root, disk, manifests, read_from_copies: Vec::new(), objects };
         archive.read().await?;
-        // A writer may have finished in the middle of that.
+        // A writer may have finished during the first read, which would make its files look unclaimed.
         if !archive.unclaimed_files().is_empty() {
             archive.read().await?;
         }
@@ -94,40 +94,41 @@ impl Archive {
         self.heads().len() <= 1 && self.unclaimed_files().is_empty()
     }
 
-    /// Every file of a table that counts.
+    /// The current files of a table.
     pub fn files(&self, table: &str) -> BTreeSet<DayFile> {
         let listed = self.heads().into_iter().flat_map(|head| head.files.iter().cloned());
         listed.chain(self.unclaimed_files()).filter(|file| file.table() == table).collect()
     }
 
-    /// It reads none of them, as their columns are known.
+    /// No file is read here, because their columns are already known.
     pub fn open_files(&self, files: &BTreeSet<DayFile>) -> Result<Vec<DataFile>> {
         files.iter().map(|file| self.open_file(file)).collect()
     }
 
-    /// Refuses an archive of which it can't be told which files count.
+    /// Fails if damage makes it impossible to tell which files are current.
     pub fn refuse_damage(&self) -> Result<()> {
         if let Some(name) = self.damaged_manifests().first() {
-            fail!("the archive's manifest {name} is damaged. {CURE}");
+            fail!("the archive's manifest {name} is damaged. {REPAIR_ADVICE}");
         }
-        // Older versions leave no mark, so their unclaimed files may be a killed run's. Either way, the rows are true.
-        match self.unclaimed_files().first().filter(|_| self.is_guarded()) {
-            Some(file) => fail!("the archive's newest manifest is lost: none lists {}. {CURE}", file.path),
+        // Older versions write no marker, so their unclaimed files may come from a killed run. Their rows are valid in
+        // either case.
+        match self.unclaimed_files().first().filter(|_| self.has_checksum()) {
+            Some(file) => fail!("the archive's newest manifest is lost: none lists {}. {REPAIR_ADVICE}", file.path),
             None => Ok(()),
         }
     }
 
-    fn is_guarded(&self) -> bool {
-        self.manifests.values().flatten().any(Manifest::is_guarded)
+    fn has_checksum(&self) -> bool {
+        self.manifests.values().flatten().any(Manifest::has_checksum)
     }
 
-    /// Whether these are just the files of one finished run, the last, whose manifest is lost.
+    /// Whether these are exactly the files of the last finished run, and its manifest is lost.
     fn is_lost_run(&self, files: &BTreeSet<DayFile>) -> bool {
         let runs: HashSet<&str> = files.iter().map(DayFile::run).collect();
-        self.is_guarded() && runs.len() == 1 && *files == self.unclaimed_files().into_iter().collect()
+        self.has_checksum() && runs.len() == 1 && *files == self.unclaimed_files().into_iter().collect()
     }
 
-    /// What was repaired in reading it.
+    /// Warnings about damage that was worked around while reading the archive.
     pub fn doubts(&self) -> Vec<String> {
         let copies = self
             .read_from_copies
@@ -141,14 +142,14 @@ impl Archive {
 
     fn open_file(&self, file: &DayFile) -> Result<DataFile> {
         let Some(meta) = self.objects.get(&file.path).filter(|meta| meta.size == file.bytes) else {
-            fail!("the archive's file {} is missing or changed. {CURE}", file.path)
+            fail!("the archive's file {} is missing or changed. {REPAIR_ADVICE}", file.path)
         };
-        let is_vouched_for = file.e_tag.is_some() && file.e_tag == meta.e_tag;
+        let has_same_e_tag = file.e_tag.is_some() && file.e_tag == meta.e_tag;
         let schema = standard_schema(file.table(), "UTC");
         Ok(DataFile {
             bounds: file.bounds(),
             is_archived: true,
-            checksum: file.checksum.as_deref().filter(|_| !is_vouched_for).map(Checksum::expecting).map(Arc::new),
+            checksum: file.checksum.as_deref().filter(|_| !has_same_e_tag).map(Checksum::expecting).map(Arc::new),
             ..DataFile::of_schema(self.object(meta.clone()), &file.path, &schema)
         })
     }
@@ -176,19 +177,19 @@ impl Archive {
         self.unreplaced().into_iter().filter(|(_, manifest)| manifest.is_none()).map(|(name, _)| name).collect()
     }
 
-    /// Whether or not they count.
+    /// All the data files in the store, including those that are not current.
     fn stored_files(&self) -> impl Iterator<Item = DayFile> {
         self.objects.iter().filter_map(|(path, meta)| DayFile::at(path, meta.size))
     }
 
-    /// The files that are newer than every manifest, and that no unfinished run has a mark for. Their manifest is lost.
+    /// The files whose manifest is lost: they are newer than every manifest, and their run has no marker.
     fn unclaimed_files(&self) -> Vec<DayFile> {
         let newest = self.readable_manifests().next_back().map_or("", |(name, _)| name);
         let is_listed = |file: &DayFile| {
             self.readable_manifests().any(|(_, manifest)| manifest.files.iter().any(|listed| listed.path == file.path))
         };
         let is_unclaimed = |file: &DayFile| {
-            file.run() > newest && !self.objects.contains_key(&mark_of(file.run())) && !is_listed(file)
+            file.run() > newest && !self.objects.contains_key(&marker_path(file.run())) && !is_listed(file)
         };
         self.stored_files().filter(is_unclaimed).collect()
     }
@@ -199,14 +200,14 @@ impl Archive {
 
     async fn list(&self, prefix: &Path) -> Result<BTreeMap<String, ObjectMeta>> {
         let (mut objects, mut listed) = (self.store.list(Some(prefix)), BTreeMap::new());
-        while let Some(meta) = promptly(objects.try_next()).await?.map_err(explain)? {
+        while let Some(meta) = with_answer_timeout(objects.try_next()).await?.map_err(explain)? {
             let path = meta.location.as_ref().strip_prefix(self.root.as_ref()).unwrap_or_default();
             listed.insert(path.trim_start_matches('/').to_owned(), meta);
         }
         Ok(listed)
     }
 
-    /// The manifests come first, as each is written after its files.
+    /// Reads the manifests before it lists the files, because each manifest is written after its files.
     async fn read(&mut self) -> Result<()> {
         let mut names = BTreeSet::new();
         for folder in MANIFESTS {
@@ -227,7 +228,7 @@ impl Archive {
             match (first, copy) {
                 (Ok(manifest), _) | (_, Ok(manifest)) => self.manifests.insert(name, Some(manifest)),
                 (Err(Unreadable::Newer(error)), _) | (_, Err(Unreadable::Newer(error))) => return Err(error).at(name),
-                // Another writer has tidied it away, so a later one replaces it.
+                // Another writer has deleted it, which means that a later manifest replaces it.
                 (Err(Unreadable::Missing), Err(Unreadable::Missing)) => None,
                 _ => self.manifests.insert(name, None),
             };
@@ -244,17 +245,17 @@ impl Archive {
     }
 }
 
-/// The file that is there while a run writes, and stays if it is killed.
-fn mark_of(run: &str) -> String {
+/// The marker file exists while a run writes, and stays if the run is killed.
+fn marker_path(run: &str) -> String {
     format!("{}/{run}.running", MANIFESTS[0])
 }
 
-/// It sorts by time, and no other writer picks it.
+/// Makes a name that sorts by time and that no other writer will pick.
 fn unique_name() -> String {
     format!("{}-{:016x}", Utc::now().format(NAME_TIME), RandomState::new().hash_one(std::process::id()))
 }
 
-/// The time in a name. A file's own time of change is not to be trusted, as a copy or a wrong clock changes it.
+/// Reads the time from a name. A file's modification time is unreliable, as a copy or a wrong clock changes it.
 fn written_at(name: &str) -> Option<DateTime<Utc>> {
     Some(NaiveDateTime::parse_from_str(name.split_once('-')?.0, NAME_TIME).ok()?.and_utc())
 }

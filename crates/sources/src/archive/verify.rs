@@ -35,9 +35,9 @@ pub async fn verify(
             fail!("it is no archive. `capsql collect` makes one");
         }
         check_manifests(&archive, repairs, &mut faults).await?;
-        let (sound, saved) = check_files(&archive, &session, work, &mut faults).await?;
+        let (intact, saved) = check_files(&archive, &session, work, &mut faults).await?;
         if repairs && !faults.is_empty() {
-            Merge::new(&session, &mut archive, None, work).repair(sound, saved).await?;
+            Merge::new(&session, &mut archive, None, work).repair(intact, saved).await?;
         }
         Ok(())
     };
@@ -51,7 +51,7 @@ async fn check_manifests(archive: &Archive, repairs: bool, faults: &mut Vec<Faul
         faults.push(fault(&path, "it is damaged, and has no sound copy", "a new manifest replaces it"));
     }
     for (name, manifest) in archive.readable_manifests() {
-        for folder in MANIFESTS.into_iter().filter(|_| manifest.is_guarded()) {
+        for folder in MANIFESTS.into_iter().filter(|_| manifest.has_checksum()) {
             if archive.read_manifest(folder, name).await?.is_err() {
                 let path = format!("{folder}/{name}");
                 faults.push(fault(&path, "it is missing or damaged", "it is written again from the other copy"));
@@ -64,14 +64,14 @@ async fn check_manifests(archive: &Archive, repairs: bool, faults: &mut Vec<Faul
     Ok(())
 }
 
-/// The files in force that are sound, and the others whose rows can be saved.
+/// Returns the current files that are intact, and the other files whose rows can be saved.
 async fn check_files(
     archive: &Archive,
     session: &TemporarySession,
     work: &Work,
     faults: &mut Vec<Fault>,
 ) -> Result<(BTreeSet<DayFile>, BTreeSet<DayFile>)> {
-    let is_sound = async |file: &DayFile| {
+    let is_intact = async |file: &DayFile| {
         work.doing(format!("reading {}", file.path));
         let read = async {
             let rows = read_files(archive, file.table(), &BTreeSet::from([file.clone()]), session)?;
@@ -80,20 +80,20 @@ async fn check_files(
         read.await.is_ok()
     };
     let listed_once = || archive.manifests.values().flatten().flat_map(|manifest| &manifest.files);
-    let (mut sound, mut saved, unclaimed) = (BTreeSet::new(), BTreeSet::new(), archive.unclaimed_files());
+    let (mut intact, mut saved, unclaimed) = (BTreeSet::new(), BTreeSet::new(), archive.unclaimed_files());
     for file in ARCHIVED_TABLES.into_iter().flat_map(|table| archive.files(table)) {
-        if is_sound(&file).await {
+        if is_intact(&file).await {
             if unclaimed.contains(&file) {
                 faults.push(fault(&file.path, "the manifest that lists it is lost", "its rows are merged in"));
                 saved.insert(file);
             } else if archive.heads().iter().all(|head| head.files.contains(&file)) {
-                sound.insert(file);
+                intact.insert(file);
             } else {
                 saved.insert(file);
             }
             continue;
         }
-        // A store that does not answer must not pass for one that has lost a file.
+        // If the store does not answer, fail here, so that a good file is not reported as damaged.
         if let Some(meta) = archive.objects.get(&file.path) {
             archive.object(meta.clone()).parts().try_for_each(async |_| Ok(())).await?;
         }
@@ -101,7 +101,7 @@ async fn check_files(
         let earlier: BTreeSet<&DayFile> =
             listed_once().filter(|old| old.folder() == file.folder() && old.run() < file.run()).collect();
         for old in earlier.into_iter().rev() {
-            if is_sound(old).await {
+            if is_intact(old).await {
                 repair = format!("the earlier {} takes its place; collect its days again", old.path);
                 saved.insert(old.clone());
                 break;
@@ -110,5 +110,5 @@ async fn check_files(
         let problem = if archive.objects.contains_key(&file.path) { "it is damaged" } else { "it is missing" };
         faults.push(fault(&file.path, problem, &repair));
     }
-    Ok((sound, saved))
+    Ok((intact, saved))
 }

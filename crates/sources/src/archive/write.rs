@@ -13,8 +13,8 @@ use datafusion::parquet::arrow::AsyncArrowWriter;
 use object_store::ObjectStoreExt;
 use object_store::buffered::BufWriter;
 
-use super::{Archive, DAY_PREFIX, DayFile, GRACE, MANIFESTS, Manifest, mark_of, unique_name, written_at};
-use crate::files::{CURE, Checksum};
+use super::{Archive, DAY_PREFIX, DayFile, GRACE_PERIOD, MANIFESTS, Manifest, marker_path, unique_name, written_at};
+use crate::files::{Checksum, REPAIR_ADVICE};
 use crate::kind::standard_schema;
 use crate::stores::explain;
 
@@ -24,40 +24,40 @@ impl Archive {
         let is_visible =
             |path: &String| !path.is_empty() && !path.rsplit('/').next().unwrap_or_default().starts_with('.');
         let has_files = self.objects.keys().any(is_visible);
-        // They may be those of a writer that began a moment ago.
+        // The files may belong to a writer that began a moment ago.
         if self.manifests.is_empty() && has_files {
             self.read().await?;
         }
         match (self.manifests.is_empty(), has_files) {
             (false, _) => Ok(()),
             (true, true) if self.stored_files().next().is_some() => {
-                fail!("the archive's manifests are lost. {CURE}")
+                fail!("the archive's manifests are lost. {REPAIR_ADVICE}")
             }
             (true, true) => fail!("it holds other files, and is no archive. Give a new or empty folder"),
             (true, false) => self.add_manifest(BTreeSet::new()).await,
         }
     }
 
-    /// To be called before a run's first file is written.
+    /// Writes the run's marker. Call it before the run's first file is written.
     pub(super) async fn begin(&self, run: &str) -> Result<()> {
-        self.put(&mark_of(run), "").await
+        self.put(&marker_path(run), "").await
     }
 
     /// The one step that changes what readers see.
     pub(super) async fn commit(&mut self, run: &str, files: BTreeSet<DayFile>) -> Result<()> {
-        let mut sealed = BTreeSet::new();
+        let mut checksummed = BTreeSet::new();
         for file in files {
-            sealed.insert(if file.checksum.is_some() { file } else { self.sealed(file).await? });
+            checksummed.insert(if file.checksum.is_some() { file } else { self.checksummed(file).await? });
         }
-        if written_at(run).is_none_or(|started| Utc::now() - started > GRACE / 2) {
+        if written_at(run).is_none_or(|started| Utc::now() - started > GRACE_PERIOD / 2) {
             fail!(
                 "it took over 12 hours, so another run may have tidied away files that it builds on. Nothing is changed; run it again"
             );
         }
-        self.add_manifest(sealed).await
+        self.add_manifest(checksummed).await
     }
 
-    /// Its parents are all that are known, so that the loss of one in the middle brings no older one back.
+    /// Lists every known manifest as a parent, so that losing one in the middle does not make an older one current.
     async fn add_manifest(&mut self, files: BTreeSet<DayFile>) -> Result<()> {
         let manifest = Manifest::new(self.manifests.keys().cloned().collect(), files);
         self.put_manifest(&format!("{}.json", unique_name()), &manifest).await?;
@@ -87,7 +87,7 @@ impl Archive {
     }
 
     /// The file with its size and its checksum, as the store has it.
-    async fn sealed(&self, file: DayFile) -> Result<DayFile> {
+    async fn checksummed(&self, file: DayFile) -> Result<DayFile> {
         let object = self.object(self.store.head(&self.key(&file.path)?).await.map_err(explain)?);
         // On disk an ETag is only made of the size and the time of change.
         let e_tag = object.meta.e_tag.clone().filter(|_| self.disk.is_none());
@@ -129,9 +129,9 @@ impl FileWriter {
     pub async fn close(self, archive: &Archive) -> Result<DayFile> {
         self.parquet.close().await.at(&self.file.path)?;
         if let Some(folder) = &archive.disk {
-            // Else a power cut could keep the manifest and lose the file.
+            // Without this, a power failure could keep the manifest and lose the file.
             std::fs::File::open(folder.join(&self.file.path))?.sync_all()?;
         }
-        archive.sealed(self.file).await
+        archive.checksummed(self.file).await
     }
 }

@@ -9,9 +9,9 @@ use twox_hash::XxHash3_64;
 
 use crate::location::Object;
 
-pub const CURE: &str = "Restore it from a copy, or run `capsql verify ARCHIVE --repair`";
+pub const REPAIR_ADVICE: &str = "Restore it from a copy, or run `capsql verify ARCHIVE --repair`";
 
-/// What a file must hash to. A session reads the file for that once.
+/// The expected checksum of a file. It is verified only once in a session.
 #[derive(Debug)]
 pub struct Checksum {
     expected: String,
@@ -34,7 +34,7 @@ impl Checksum {
     pub async fn verify(&self, object: &Object, shown: &str) -> Result<()> {
         let compare = async || {
             if Self::of(object).await? != self.expected {
-                fail!("the archive's file {shown} is damaged. {CURE}");
+                fail!("the archive's file {shown} is damaged. {REPAIR_ADVICE}");
             }
             Ok(())
         };

@@ -16,7 +16,7 @@ pub struct DataFile {
     pub source: String,
     /// Where it came from, for messages.
     pub shown: String,
-    /// Of its zone-less times.
+    /// The time zone for times that are written without one.
     pub zone: String,
     /// Each column's name in the table, with its field in the file or among `partitions`.
     pub columns: Vec<(String, Field)>,
@@ -28,7 +28,7 @@ pub struct DataFile {
 }
 
 impl DataFile {
-    /// One whose fields have the table's own names.
+    /// A file whose fields already have the names that the table uses.
     pub fn of_fields(object: Object, source: &str, zone: &str, fields: impl IntoIterator<Item = Field>) -> Self {
         Self {
             object,
@@ -43,7 +43,7 @@ impl DataFile {
         }
     }
 
-    /// One that capsql wrote, with these columns.
+    /// A file that capsql wrote with this schema.
     pub fn of_schema(object: Object, source: &str, schema: &Schema) -> Self {
         Self::of_fields(object, source, "UTC", schema.fields().iter().map(|field| field.as_ref().clone()))
     }

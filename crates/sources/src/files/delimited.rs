@@ -12,14 +12,14 @@ use crate::options::Reading;
 
 /// A row holds a whole SQL script at most, and MaxCompute takes those up to 2 MB.
 const MAX_ROW_BYTES: u64 = 16 << 20;
-/// Read after the file. The parser takes a quote that is never closed in silence, and with it every later row.
+/// Appended to the file to detect an unclosed quote. The parser would silently put all later rows into that value.
 const END_MARK: &str = "\u{0}end\u{0}";
 
 pub fn read(path: &Path, delimiter: u8, line_end: u8, reading: &Reading, visit: Visit) -> Result<()> {
     let left = Cell::new(MAX_ROW_BYTES);
     let refusal = format!("a row is over {} MiB. Look for a quote that is not closed", MAX_ROW_BYTES >> 20);
     let ending = format!("{0}{END_MARK}{0}", char::from(line_end));
-    // It never runs out. It counts the file's own bytes, to tell its last line end from the one added here.
+    // This limit is never reached. It counts the file's bytes, to tell the file's last line end from the added one.
     let countdown = Cell::new(u64::MAX);
     let counted = Limited { inner: text(path, reading)?, left: &countdown, refusal: String::new() };
     let bytes = Limited { inner: counted, left: &left, refusal }.chain(ending.as_bytes());

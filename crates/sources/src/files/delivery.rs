@@ -6,7 +6,7 @@ use capsql_core::error::{At, Result, fail};
 use futures::TryStreamExt;
 use serde::Deserialize;
 
-use crate::location::{Found, Place, export_of};
+use crate::location::{ListedFile, Place, export_of};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,7 +21,7 @@ struct Blob {
     blob_name: String,
 }
 
-pub fn is_manifest(found: &Found) -> bool {
+pub fn is_manifest(found: &ListedFile) -> bool {
     found.relative.to_lowercase().trim_end_matches(".json").ends_with("manifest")
 }
 
@@ -37,7 +37,7 @@ pub struct ListedParts(BTreeSet<String>);
 
 impl ListedParts {
     /// It is an error if a delivery is there only in part.
-    pub async fn of(files: &[Found]) -> Result<Self> {
+    pub async fn of(files: &[ListedFile]) -> Result<Self> {
         let present: BTreeSet<String> = files.iter().map(|found| part_of(&found.shown)).collect();
         let mut listed = BTreeSet::new();
         for found in files.iter().filter(|found| is_manifest(found)) {
@@ -60,7 +60,7 @@ impl ListedParts {
     }
 
     /// Whether it is left over from an earlier delivery that had more parts.
-    pub fn is_left_over(&self, found: &Found) -> bool {
+    pub fn is_left_over(&self, found: &ListedFile) -> bool {
         let part = part_of(&found.shown);
         let export = export_of(&part);
         let mut siblings = self.0.range(export.to_owned()..).take_while(|listed| listed.starts_with(export));

@@ -1,4 +1,4 @@
-//! Reads a Parquet file where it lies.
+//! Reads a Parquet file in place, without a temporary copy.
 
 use capsql_core::error::{Error, Result, failure};
 use capsql_planner::{Column, ValueType};
@@ -8,7 +8,7 @@ use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
 use super::header::Mapping;
 use super::records::{is_bytes, is_int96};
 use super::{DataFile, Loader, Opened, Request};
-use crate::location::{Found, Object};
+use crate::location::{ListedFile, Object};
 use crate::stores::without_secrets;
 
 impl Loader<'_> {
@@ -16,7 +16,7 @@ impl Loader<'_> {
     pub(super) async fn read_in_place(
         &self,
         object: Object,
-        found: &Found,
+        found: &ListedFile,
         request: &Request,
     ) -> Result<Option<Opened>> {
         let footer = DFParquetMetadata::new(object.store.as_ref(), &object.meta)

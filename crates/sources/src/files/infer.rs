@@ -10,13 +10,13 @@ const EXACT_DIGITS: usize = 15;
 
 /// What a column's values so far say of its type.
 #[derive(Default)]
-pub struct Guess {
+pub struct TypeGuess {
     known: Option<ValueType>,
     has_missing_value: bool,
     has_integer_beyond_doubles: bool,
 }
 
-impl Guess {
+impl TypeGuess {
     /// `is_number` says whether the file holds the value as a number.
     pub fn note(&mut self, text: &str, is_number: bool, format: &Format) {
         if self.known == Some(ValueType::Text) {
@@ -74,7 +74,7 @@ pub fn narrowest(text: &str, format: &Format) -> Option<ValueType> {
     })
 }
 
-/// With thousands set apart, under either decimal mark. Staging settles which, or asks.
+/// Whether it is a number with thousands separators, under either decimal mark. Staging decides which.
 fn is_grouped_number(unsigned: &str) -> bool {
     let runs: Vec<&str> = unsigned.split(|next: char| !next.is_ascii_digit()).collect();
     let is_ip_address = unsigned.matches('.').count() == 3 && runs.len() == 4;
@@ -90,7 +90,7 @@ fn is_grouped_number(unsigned: &str) -> bool {
         && [Mark::Point, Mark::Comma].into_iter().any(is_read_with)
 }
 
-/// In either order of day and month. Staging settles which, or asks.
+/// Whether it is a date, with either the day or the month first. Staging decides which.
 fn is_date(text: &str) -> bool {
     let Ok(spelling) = Spelling::in_zone("UTC") else { return false };
     [true, false].into_iter().any(|day_first| {

@@ -19,7 +19,7 @@ const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 /// Its values are as they were written, so that a long number keeps its digits.
 type Object<'a> = HashMap<String, &'a RawValue>;
 
-/// Two passes, as any record may bring a new key.
+/// Reads the file twice, because any record may add a new key.
 pub fn read(path: &Path, reading: &Reading, visit: Visit) -> Result<()> {
     let mut record = Record::default();
     let mut places: HashMap<String, usize> = HashMap::new();

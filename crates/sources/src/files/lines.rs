@@ -1,4 +1,4 @@
-//! Tells a file's data rows from its titles, totals and misshapen rows.
+//! Separates a file's data rows from its titles, totals and malformed rows.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -19,7 +19,7 @@ pub enum Line {
     Data,
     Title,
     RepeatedHeader,
-    Misshapen,
+    Malformed,
     Total,
 }
 
@@ -35,11 +35,11 @@ pub fn for_each(
     reading: &Reading,
     visit: &mut dyn FnMut(Line, &Record) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
-    // A row that reads as a total waits here, as it is one only if no row follows.
+    // A row that looks like a total is held back, because it is a total only if no row follows.
     let mut held: Option<(Line, Record)> = None;
     let mut has_data = false;
     layout.format.read(path, reading, &mut |record| {
-        // Nearly every row starts with an id or a time, which spares it the tests for words.
+        // Nearly every row starts with an id or a time, and can skip the slower tests for words.
         let is_plain = record.cells.as_slice().starts_with(|first: char| first.is_ascii_digit());
         if (!is_plain && record.is_blank()) || Some(record.row) == layout.header_row {
             return Ok(ControlFlow::Continue(()));
@@ -66,13 +66,13 @@ fn classify(record: &Record, layout: &Layout) -> Result<Line> {
     if header_row.is_some_and(|header_row| row < header_row) {
         return Ok(Line::Title);
     }
-    if has_taken_in_rows(record, layout) {
+    if has_unclosed_quote(record, layout) {
         fail!("row {row}: a quote is not closed, and has taken in the rows below. Export it again with values quoted");
     }
     // A sheet does not store the empty cells at a row's end.
     let is_short = cells.len() < names.len() && !matches!(format, Format::Sheet(_));
     if is_short || (names.len()..cells.len()).any(|place| !cells[place].trim().is_empty()) {
-        return Ok(Line::Misshapen);
+        return Ok(Line::Malformed);
     }
     let first = as_name(cells.get(0).unwrap_or_default());
     if names.len() < 2
@@ -99,7 +99,7 @@ fn reads_as_total(record: &Record) -> bool {
 
 /// Two stray quotes make one value of all that lies between them. Read without the quotes, the record is then
 /// several whole rows with a time in the same column, which a script of many lines is not.
-fn has_taken_in_rows(record: &Record, layout: &Layout) -> bool {
+fn has_unclosed_quote(record: &Record, layout: &Layout) -> bool {
     let Format::Delimited { delimiter, line_end } = layout.format else { return false };
     let (cells, width) = (&record.cells, layout.names.len());
     let bytes = cells.as_slice().as_bytes();

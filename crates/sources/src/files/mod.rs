@@ -1,4 +1,4 @@
-//! Makes each file of an input readable as Parquet. Parquet is read where it lies. Anything else is
+//! Makes each file of an input readable as Parquet. Parquet is read in place. Anything else is
 //! parsed, with every value checked, into a temporary Parquet file.
 
 mod checksum;
@@ -34,28 +34,28 @@ use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
 use object_store::memory::InMemory;
 
-pub use self::checksum::{CURE, Checksum};
+pub use self::checksum::{Checksum, REPAIR_ADVICE};
 pub use self::data_file::DataFile;
 pub use self::delivery::ListedParts;
 use self::header::Mapping;
-pub use self::not_data::reason_to_pass_over;
+pub use self::not_data::reason_to_skip;
 pub use self::records::text;
 use self::stage::Staged;
 pub use self::temporary::Staging;
-use super::audit::{Finding, Told};
-use super::location::{Found, Object, Place, export_of, promptly};
+use super::audit::{Finding, Reporting};
+use super::location::{ListedFile, Object, Place, export_of, with_answer_timeout};
 use super::stores::{REQUEST_TIMEOUT, download, explain};
 use crate::options::{Input, SourceOptions};
 
 const PARQUET_MAGIC: &[u8] = b"PAR1";
 const TEMPORARY_COPY: &str = "the temporary copy (see TMPDIR)";
 /// Query tools cut their results at this many rows unless told otherwise.
-const USUAL_CUT_ROWS: usize = 10_000;
-pub const CUT_EXPORT: &str =
+const USUAL_ROW_LIMIT: usize = 10_000;
+pub const TRUNCATED_EXPORT: &str =
     "files of exactly 10,000 rows, where query tools cut a result; export them in parts, or with a download tool";
-/// `check_stale_data` knows it by these words.
+/// `check_stale_data` matches this exact text.
 pub const EMPTY_EXPORT: &str = "exports without rows";
-/// The column that tells which file a row came from.
+/// The column that tells which file a row came from. `tables/duplicates/across_files.sql` uses the name too.
 pub const FILE_NUMBER: &str = "_file";
 /// A kind that declares this column is told there which export each row is from.
 pub const EXPORT_COLUMN: &str = "_export";
@@ -65,7 +65,7 @@ pub const EXPORT_COLUMN: &str = "_export";
 pub struct Wanted {
     pub columns: Vec<Column>,
     pub others: OtherColumns,
-    /// Whether another column is more likely a misspelling than part of an export.
+    /// Whether an undeclared column is more likely a misspelling than a normal part of the export.
     pub warns_of_others: bool,
     /// Further spellings of NULL, in files of text.
     pub nulls: Vec<String>,
@@ -102,7 +102,7 @@ pub struct Request {
 
 impl Request {
     /// The columns that a file's path gives.
-    fn columns_in_path(&self, found: &Found) -> Vec<(String, Option<String>)> {
+    fn columns_in_path(&self, found: &ListedFile) -> Vec<(String, Option<String>)> {
         let asked = self.wanted.columns.iter().filter(|column| column.name == EXPORT_COLUMN);
         let export = asked.map(|column| (column.name.clone(), Some(export_of(&found.shown).to_owned())));
         found.partitions().into_iter().chain(export).collect()
@@ -113,8 +113,8 @@ impl Request {
 pub type Opened = (DataFile, usize, Vec<Finding>);
 
 impl Loader<'_> {
-    /// A batch as a file in memory.
-    pub async fn hold(&self, name: &str, batch: &RecordBatch, wanted: &Wanted) -> Result<DataFile> {
+    /// Stores a batch as a Parquet file in memory.
+    pub async fn in_memory(&self, name: &str, batch: &RecordBatch, wanted: &Wanted) -> Result<DataFile> {
         let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None)?;
         writer.write(batch)?;
         let (store, key) = (Arc::new(InMemory::new()), "rows".into());
@@ -127,27 +127,27 @@ impl Loader<'_> {
         Ok(DataFile { columns, ..DataFile::of_fields(object, name, &self.options.zone, []) })
     }
 
-    pub async fn open(&self, found: &Found, request: &Request) -> Result<Opened> {
+    pub async fn open(&self, found: &ListedFile, request: &Request) -> Result<Opened> {
         self.work.doing(format!("reading {}", found.shown));
-        let (object, path) = self.reach(found).await.at(&found.shown)?;
+        let (object, path) = self.locate(found).await.at(&found.shown)?;
         let is_parquet = object.is_some();
-        let lying = match object {
+        let in_place = match object {
             Some(object) => self.read_in_place(object, found, request).await.at(&found.shown)?,
             None => None,
         };
-        let (file, rows, mut findings) = match (lying, path, &found.place) {
+        let (file, rows, mut findings) = match (in_place, path, &found.place) {
             (Some(read), ..) => read,
             (None, Some(path), _) => self.stage(path, found, request).await?,
             (None, None, place) => self.stage(self.fetch(place).await.at(&found.shown)?, found, request).await?,
         };
-        if rows == USUAL_CUT_ROWS && !is_parquet {
-            findings.push(Finding::new(&request.label, CUT_EXPORT, 1, &found.shown).told(Told::AsADoubt));
+        if rows == USUAL_ROW_LIMIT && !is_parquet {
+            findings.push(Finding::new(&request.label, TRUNCATED_EXPORT, 1, &found.shown).reported(Reporting::Doubt));
         }
         Ok((DataFile { shown: found.shown.clone(), ..file }, rows, findings))
     }
 
     /// The file as an object if it is Parquet, and its path if it is on this machine.
-    async fn reach(&self, found: &Found) -> Result<(Option<Object>, Option<PathBuf>)> {
+    async fn locate(&self, found: &ListedFile) -> Result<(Option<Object>, Option<PathBuf>)> {
         if let Place::Bucket(object) = &found.place {
             let magic_bytes = PARQUET_MAGIC.len() as u64;
             let is_parquet = object.meta.size > magic_bytes
@@ -160,7 +160,7 @@ impl Loader<'_> {
         Ok((if is_parquet { Some(Object::on_disk(&path).await?) } else { None }, Some(path)))
     }
 
-    /// A path that can be read more than once.
+    /// Returns a local path that can be read more than once. Pipes and remote files are copied first.
     pub async fn fetch(&self, place: &Place) -> Result<PathBuf> {
         let mut chunks = match place {
             Place::Disk(path) if path.is_file() => return Ok(path.clone()),
@@ -170,7 +170,7 @@ impl Loader<'_> {
                 return Ok(copy);
             }
             Place::Bucket(object) => object.parts(),
-            Place::Web(url) => promptly(download(url)).await??,
+            Place::Web(url) => with_answer_timeout(download(url)).await??,
         };
         let silent = |_| failure!("the download has stalled. Try again");
         let copy = self.staging.new_path()?;
@@ -181,7 +181,7 @@ impl Loader<'_> {
         Ok(copy)
     }
 
-    async fn stage(&self, path: PathBuf, found: &Found, request: &Request) -> Result<Opened> {
+    async fn stage(&self, path: PathBuf, found: &ListedFile, request: &Request) -> Result<Opened> {
         let target = self.staging.new_path()?;
         let job = stage::Job {
             path,

@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use super::delivery::is_manifest;
-use crate::audit::Told;
-use crate::location::{Found, Place};
+use crate::audit::Reporting;
+use crate::location::{ListedFile, Place};
 
 /// In a folder, these are taken for notes that lie beside the data.
 const NOT_DATA: [&str; 14] =
     ["md", "pdf", "html", "png", "jpg", "docx", "sql", "py", "sh", "toml", "yaml", "yml", "crc", "ini"];
 const NOTE_NAMES: [&str; 3] = ["readme", "license", "notes"];
-/// How the names start of what Hadoop and Spark leave beside the data.
+/// The name prefixes of the marker files that Hadoop and Spark write next to the data.
 const MARKERS: [&str; 5] = ["_success", "_metadata", "_common_metadata", "_committed", "_started"];
 
-/// A file that was named itself is never passed over.
-pub fn reason_to_pass_over(found: &Found) -> Option<(&'static str, Told)> {
+/// A file that the user named directly is never skipped.
+pub fn reason_to_skip(found: &ListedFile) -> Option<(&'static str, Reporting)> {
     // MaxCompute writes a table's files into this folder.
     let is_dotted = |part: &str| part.starts_with(['.', '~']) && part != ".odps";
     let is_hidden = |part: &str| is_dotted(part) || (part.starts_with('_') && !part.contains('='));
@@ -28,18 +28,18 @@ pub fn reason_to_pass_over(found: &Found) -> Option<(&'static str, Told)> {
     let name = found.relative.rsplit('/').next().unwrap_or_default().to_lowercase();
     let is_note = matches!(extension.as_str(), "" | "txt") && NOTE_NAMES.iter().any(|note| name.starts_with(*note));
     if is_manifest(found) {
-        Some(("manifests of a delivery left out", Told::InTheAuditOnly))
+        Some(("manifests of a delivery left out", Reporting::AuditOnly))
     } else if found.relative.split('/').any(is_hidden) {
         let is_routine = bytes == 0
             || found.relative.split('/').any(is_dotted)
             || MARKERS.iter().any(|marker| name.starts_with(*marker));
         Some(match is_routine {
-            true => ("hidden files and markers left out", Told::InTheAuditOnly),
-            false => ("files left out because their name or their folder's starts with _", Told::Everywhere),
+            true => ("hidden files and markers left out", Reporting::AuditOnly),
+            false => ("files left out because their name or their folder's starts with _", Reporting::Everywhere),
         })
     } else if is_note || NOT_DATA.contains(&extension.as_str()) {
-        Some(("files left out because they are not data", Told::Everywhere))
+        Some(("files left out because they are not data", Reporting::Everywhere))
     } else {
-        (bytes == 0).then_some(("empty files left out", Told::Everywhere))
+        (bytes == 0).then_some(("empty files left out", Reporting::Everywhere))
     }
 }

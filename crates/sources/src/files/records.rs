@@ -37,7 +37,7 @@ pub struct Record {
     pub undecoded: Vec<usize>,
     /// As an editor or a spreadsheet counts, from 1.
     pub row: u64,
-    /// The text stops in this record.
+    /// The file ends in this record, without a line end.
     pub lacks_line_end: bool,
 }
 
@@ -158,7 +158,7 @@ pub fn wrong_encoding(reading: &Reading) -> String {
     format!("it is not {tried} text. Name its encoding with --encoding, such as --encoding gbk")
 }
 
-/// Fails once `left` bytes have been read. The owner of the cell may top it up.
+/// Fails once `left` bytes have been read. The owner of the cell may reset the limit.
 pub struct Limited<R, Left> {
     pub inner: R,
     pub left: Left,

@@ -20,7 +20,7 @@ fn damaged(error: impl std::fmt::Display) -> Error {
     failure!("it is not a whole xlsx workbook ({error}). Save it again, or unpack it if it is a zip of other files")
 }
 
-/// The one that the settings name, or else all.
+/// Lists the sheet that the settings name, or else all the sheets.
 pub fn sheets(path: &Path, reading: &Reading) -> Result<Vec<String>> {
     check_size(path)?;
     let workbook: Xlsx<_> = open_workbook(path).map_err(damaged)?;
@@ -43,7 +43,7 @@ fn check_size(path: &Path) -> Result<()> {
     if archive.decompressed_size().is_some_and(|bytes| bytes > MAX_UNPACKED_BYTES.into()) {
         return Err(too_large(MAX_UNPACKED_BYTES));
     }
-    // Measured, as the size that a zip states need not be true.
+    // The size is measured, because the size that a zip file states may be false.
     if let Ok(shared) = archive.by_name("xl/sharedStrings.xml")
         && io::copy(&mut shared.take(MAX_SHARED_TEXT_BYTES), &mut io::sink()).map_err(damaged)? == MAX_SHARED_TEXT_BYTES
     {

@@ -19,7 +19,8 @@ struct Tag {
 }
 
 impl ClusterTags {
-    /// A cluster that runs no one job stands for a job of its own name. Other tags may be secret, and are not kept.
+    /// A cluster without a job of its own counts as a job with the cluster's name. Other tags may be secret, and are
+    /// not kept.
     pub fn of(properties: &BTreeMap<String, Value>) -> Self {
         let usage = |name: &str| properties.get(&format!("spark.databricks.clusterUsageTags.{name}"))?.as_str();
         let tags: Vec<Tag> =

@@ -26,7 +26,7 @@ pub enum Event {
 
 pub type Parser = fn(&[u8]) -> serde_json::Result<Event>;
 
-/// None for an event that is passed over.
+/// None for an event that is skipped.
 pub fn parser_of(name: &[u8]) -> Option<Parser> {
     if name == b"DBCEventLoggingListenerMetadata" {
         return Some(|line| from_slice(line).map(Event::LogStart));

@@ -11,7 +11,7 @@ use super::problems::{Problem, Problems};
 use crate::files::{first_bytes, text};
 use crate::options::Reading;
 
-/// So much of a line is read before it is known whether the rest is needed. A query's plan may take far more.
+/// This much of a line is read before deciding whether the rest is needed. A query's plan may be far longer.
 const HEAD_BYTES: u64 = 1 << 20;
 const MAX_LINE_BYTES: u64 = 128 << 20;
 const LINES_BETWEEN_REPORTS: u64 = 50_000;
@@ -34,7 +34,7 @@ pub struct LogFile<'a> {
 
 enum Line {
     Needed(Box<Event>),
-    PassedOver,
+    Skipped,
     Blank,
     Bad(&'static str),
     End,
@@ -55,7 +55,7 @@ impl LogFile<'_> {
         }
         let mut input = BufReader::with_capacity(1 << 16, text(self.path, self.reading)?);
         let (mut buffer, mut has_events) = (Vec::new(), false);
-        // A bad line is only a cut one if it is the last.
+        // A bad line counts as truncated only if it is the last line.
         let mut bad: Option<(u64, &str)> = None;
         for number in 1_u64.. {
             self.work.check()?;
@@ -82,7 +82,7 @@ impl LogFile<'_> {
                     has_events = true;
                     visit(*event, problems)?;
                 }
-                Line::PassedOver => has_events = true,
+                Line::Skipped => has_events = true,
                 Line::Bad(_) if !has_events && !self.reading.skip_bad_rows && !starts_an_event(&buffer) => {
                     fail!(
                         "it is not a Spark event log, whose every line is a JSON object with an Event. Check the location"
@@ -111,7 +111,7 @@ fn next_line(input: &mut impl BufRead, buffer: &mut Vec<u8>) -> io::Result<Line>
     if length as u64 == HEAD_BYTES && !buffer.ends_with(b"\n") {
         if leading_name(buffer).is_some_and(|name| parser_of(name).is_none()) {
             input.skip_until(b'\n')?;
-            return Ok(Line::PassedOver);
+            return Ok(Line::Skipped);
         }
         input.by_ref().take(MAX_LINE_BYTES - HEAD_BYTES).read_until(b'\n', buffer)?;
         if buffer.len() as u64 == MAX_LINE_BYTES {
@@ -135,7 +135,7 @@ fn parse(line: &[u8]) -> Line {
         },
     };
     match parser.map(|parser| parser(trimmed)) {
-        None => Line::PassedOver,
+        None => Line::Skipped,
         Some(Ok(event)) => Line::Needed(Box::new(event)),
         Some(Err(error)) if error.is_data() => Line::Bad("lacks a field of its event, or has one of the wrong type"),
         Some(Err(_)) => Line::Bad("is not valid JSON in UTF-8"),
@@ -146,7 +146,7 @@ fn starts_an_event(line: &[u8]) -> bool {
     leading_name(line).is_some() || b"{\"Event\":\"".iter().zip(line).all(|(expected, byte)| expected == byte)
 }
 
-/// Spark writes the name first, which spares parsing the events that are passed over.
+/// Spark writes the event's name first, so events that are not needed can be skipped without parsing.
 fn leading_name(line: &[u8]) -> Option<&[u8]> {
     let mut rest = line;
     for token in [&b"{"[..], b"\"Event\"", b":", b"\""] {

@@ -26,7 +26,7 @@ const STAGING: &str = "the temporary copy (see TMPDIR)";
 pub struct Log {
     /// Stands in for an id that the log lacks.
     file_name: String,
-    /// Tells it from another application of the same id.
+    /// Distinguishes it from another application with the same id.
     id_suffix: String,
     context_id: Option<i64>,
     next_rollover: u32,
@@ -55,7 +55,7 @@ pub struct Log {
     writer: ArrowWriter<File>,
 }
 
-/// What a log says, but for its tasks.
+/// Everything in a log except its tasks.
 pub struct Summary {
     pub application: Application,
     /// What differs between two applications that have one id: the cluster and the start. None if the start was lost.

@@ -28,7 +28,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use self::lines::LogFile;
 use self::log::{Log, Summary};
 use self::rolling::Parts;
-use super::audit::{self, Finding, Told};
+use super::audit::{self, Finding, Reporting};
 use super::files::{DataFile, Loader};
 use super::location::{self, Object};
 use super::scan;
@@ -41,7 +41,7 @@ pub const TABLES: [&str; 6] =
     ["spark_applications", "spark_settings", "spark_jobs", "spark_stages", "spark_executors", "spark_tasks"];
 
 struct Loaded<'a> {
-    /// A place among the sources.
+    /// An index into the sources.
     source: usize,
     input: &'a Input,
     parts: Parts,
@@ -78,18 +78,18 @@ pub async fn load(loader: &Loader<'_>, context: &SessionContext) -> Result<Vec<S
     if sources.is_empty() {
         return Ok(sources);
     }
-    tell_namesakes_apart(loader, &mut logs, &sources).await?;
+    separate_shared_ids(loader, &mut logs, &sources).await?;
     let mut summaries = Vec::new();
-    for log in fullest_of_each(logs, &mut sources) {
+    for log in most_complete_logs(logs, &mut sources) {
         sources[log.source].files.push(log.tasks);
         sources[log.source].findings.extend(log.findings);
         summaries.push(log.summary);
     }
     register(context, &summaries, &sources, &loader.options.zone)?;
-    // Told now, as they bear on every one of the tables.
+    // The warnings are given now, because they concern all of the tables.
     for source in &mut sources {
         audit::warn_of(&source.findings, &loader.work.statement);
-        source.findings.iter_mut().for_each(|finding| finding.told = Told::InTheAuditOnly);
+        source.findings.iter_mut().for_each(|finding| finding.reporting = Reporting::AuditOnly);
     }
     Ok(sources)
 }
@@ -129,7 +129,7 @@ async fn read_log<'a>(
 }
 
 /// Two clusters can give the same id to different applications. Those are read again, each under an id of its own.
-async fn tell_namesakes_apart(loader: &Loader<'_>, logs: &mut [Loaded<'_>], sources: &[Source]) -> Result<()> {
+async fn separate_shared_ids(loader: &Loader<'_>, logs: &mut [Loaded<'_>], sources: &[Source]) -> Result<()> {
     let mut identities: HashMap<String, HashSet<String>> = HashMap::new();
     for Summary { application, identity, .. } in logs.iter().map(|log| &log.summary) {
         identities.entry(application.id.clone()).or_default().extend(identity.clone());
@@ -144,9 +144,9 @@ async fn tell_namesakes_apart(loader: &Loader<'_>, logs: &mut [Loaded<'_>], sour
     Ok(())
 }
 
-/// Of the logs of one application, the one that goes furthest, and of those the one that has lost least.
-fn fullest_of_each<'a>(logs: Vec<Loaded<'a>>, sources: &mut [Source]) -> Vec<Loaded<'a>> {
-    let reach = |log: &Loaded| {
+/// Keeps one log for each application: the one that goes furthest, and then the one with the fewest lost events.
+fn most_complete_logs<'a>(logs: Vec<Loaded<'a>>, sources: &mut [Source]) -> Vec<Loaded<'a>> {
+    let completeness = |log: &Loaded| {
         let application = &log.summary.application;
         (application.is_finished, application.end_ms, -application.losses)
     };
@@ -157,7 +157,7 @@ fn fullest_of_each<'a>(logs: Vec<Loaded<'a>>, sources: &mut [Source]) -> Vec<Loa
             kept.push(log);
             continue;
         };
-        if reach(&log) > reach(other) {
+        if completeness(&log) > completeness(other) {
             std::mem::swap(&mut log, other);
         }
         let source = &mut sources[log.source];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::audit::{Finding, Told};
+use crate::audit::{Finding, Reporting};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Problem {
@@ -48,7 +48,7 @@ impl Problem {
         }
     }
 
-    /// The log is whole in spite of it.
+    /// Whether the log is complete despite this problem.
     fn is_routine(self) -> bool {
         matches!(self, Self::RepeatedEvent | Self::OverlappingJob | Self::RetriedStage | Self::SpeculativeTask)
     }
@@ -58,7 +58,7 @@ impl Problem {
 pub struct Problems {
     /// The file that is being read, or the log.
     pub place: String,
-    /// How many of each, and the first.
+    /// For each problem, its count and its first example.
     counts: BTreeMap<Problem, (usize, String)>,
 }
 
@@ -81,8 +81,8 @@ impl Problems {
 
     pub fn into_findings(self, source: &str) -> Vec<Finding> {
         let finding = |(problem, (count, example)): (Problem, (usize, String))| {
-            let told = if problem.is_routine() { Told::InTheAuditOnly } else { Told::Everywhere };
-            Finding::new(source, problem.text(), count, example).told(told)
+            let reporting = if problem.is_routine() { Reporting::AuditOnly } else { Reporting::Everywhere };
+            Finding::new(source, problem.text(), count, example).reported(reporting)
         };
         self.counts.into_iter().map(finding).collect()
     }

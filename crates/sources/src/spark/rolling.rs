@@ -4,36 +4,36 @@
 use std::collections::BTreeMap;
 
 use super::problems::{Problem, Problems};
-use crate::audit::{Finding, Told};
-use crate::files::reason_to_pass_over;
-use crate::location::Found;
+use crate::audit::{Finding, Reporting};
+use crate::files::reason_to_skip;
+use crate::location::ListedFile;
 
 #[derive(Clone)]
 pub struct Parts {
     /// In the order in which they were written.
-    pub files: Vec<Found>,
+    pub files: Vec<ListedFile>,
     pub problems: Problems,
 }
 
 /// A rolling log's file, with its number and whether it is a compaction of those up to it.
-type Numbered = (u64, bool, Found);
+type Numbered = (u64, bool, ListedFile);
 
 /// A path's folder and name.
 pub fn split(shown: &str) -> (&str, &str) {
     shown.rsplit_once(['/', '\\']).unwrap_or(("", shown))
 }
 
-pub fn logs_among(listed: Vec<Found>, label: &str, findings: &mut Vec<Finding>) -> Vec<Parts> {
+pub fn logs_among(listed: Vec<ListedFile>, label: &str, findings: &mut Vec<Finding>) -> Vec<Parts> {
     let mut logs = Vec::new();
     // By folder and application.
     let mut rolling: BTreeMap<(String, String), Vec<Numbered>> = BTreeMap::new();
-    let mut hourly: BTreeMap<String, Vec<Found>> = BTreeMap::new();
+    let mut hourly: BTreeMap<String, Vec<ListedFile>> = BTreeMap::new();
     for found in listed {
         let (folder, name) = split(&found.shown);
         let marker =
-            name.starts_with("appstatus_").then_some(("hidden files and markers left out", Told::InTheAuditOnly));
-        if let Some((problem, told)) = marker.or_else(|| reason_to_pass_over(&found)) {
-            findings.push(Finding::new(label, problem, 1, &found.shown).told(told));
+            name.starts_with("appstatus_").then_some(("hidden files and markers left out", Reporting::AuditOnly));
+        if let Some((problem, reporting)) = marker.or_else(|| reason_to_skip(&found)) {
+            findings.push(Finding::new(label, problem, 1, &found.shown).reported(reporting));
             continue;
         }
         let part = name.strip_prefix("events_").and_then(|rest| rest.split_once('_'));

@@ -6,7 +6,7 @@ use datafusion::logical_expr::LogicalPlan;
 use super::temporary_session::{TemporarySession, literal};
 use crate::audit::Finding;
 
-/// Each dated table, the column that says when a row became known, and the latest value that was.
+/// For each dated table: the column that says when a row became known, and its latest allowed value.
 const KNOWN_FROM: [(&str, &str, &str); 3] =
     [("tasks", "start_time", "now()"), ("storage", "day", "current_date"), ("costs", "period_end", "now()")];
 

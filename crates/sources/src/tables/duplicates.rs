@@ -7,7 +7,7 @@ use datafusion::logical_expr::LogicalPlan;
 use super::ids::{Repeats, TaskIds};
 use super::rules::SOURCE_NUMBER;
 use super::temporary_session::{TemporarySession, literal, quoted};
-use crate::audit::{Finding, Told};
+use crate::audit::{Finding, Reporting};
 use crate::files::FILE_NUMBER;
 use crate::scan::union;
 
@@ -16,14 +16,14 @@ pub const TASK_PREFERENCE: &str = "end_time DESC NULLS LAST, cpu_seconds DESC NU
 const DUPLICATE_TASKS: &str = "duplicate tasks left out, keeping the finished row that ended last";
 
 /// Every statement ranks the tasks whose id repeats. The others stay a plain scan, which filters can reach.
-pub async fn one_row_a_task(
+pub async fn deduplicate_tasks(
     tasks: LogicalPlan,
     ids: TaskIds,
     labels: &[&str],
     session: &TemporarySession,
     findings: &mut Vec<Finding>,
 ) -> Result<LogicalPlan> {
-    let (tasks, repeats) = with_attempts_apart(tasks, ids, true, session, findings).await?;
+    let (tasks, repeats) = with_attempt_ids(tasks, ids, true, session, findings).await?;
     let Some(repeats) = repeats else { return Ok(tasks) };
     let example = "first_value(task_id ORDER BY start_time, task_id)";
     let ranking = Ranking { key: "task_id", preference: TASK_PREFERENCE, problem: DUPLICATE_TASKS, example };
@@ -31,8 +31,8 @@ pub async fn one_row_a_task(
     session.over("SELECT * FROM input", union(vec![repeats.unique(&tasks)?, best])?).await
 }
 
-/// Gives each earlier attempt of a requeued task an id of its own. With the tasks, it gives the ids that still repeat.
-pub async fn with_attempts_apart(
+/// Gives each earlier attempt of a requeued task its own id. Returns the tasks, and the ids that still repeat.
+pub async fn with_attempt_ids(
     tasks: LogicalPlan,
     ids: TaskIds,
     refuses_zones: bool,
@@ -47,15 +47,15 @@ pub async fn with_attempts_apart(
     let Some(found) = session.findings(counted, requeued.clone(), &["sources"]).await?.pop() else {
         return Ok((tasks, Some(repeats)));
     };
-    findings.push(found.told(Told::InTheAuditOnly));
+    findings.push(found.reported(Reporting::AuditOnly));
     let sql = "SELECT * FROM _with_attempt_ids((SELECT * FROM input), (SELECT * FROM requeued))";
     let tasks = session.over_named(sql, [("input", tasks), ("requeued", requeued)]).await?;
     let repeats = TaskIds::of(tasks.clone(), session).await?.repeats(session.zone())?;
     Ok((tasks, repeats))
 }
 
-/// `rows` are of several sources, of which the first counts.
-pub async fn refuse_unlike_bills(table: &str, rows: &LogicalPlan, session: &TemporarySession) -> Result<()> {
+/// Fails if the bills of several sources can't be combined. Among `rows`, the first source has priority.
+pub async fn refuse_conflicting_bills(table: &str, rows: &LogicalPlan, session: &TemporarySession) -> Result<()> {
     if table == "costs" {
         let guards = session.over("SELECT * FROM _cost_refusals((SELECT * FROM input))", rows.clone()).await?;
         session.frame(guards).collect().await?;
@@ -64,29 +64,29 @@ pub async fn refuse_unlike_bills(table: &str, rows: &LogicalPlan, session: &Temp
 }
 
 /// Leaves out what two sources both describe, each in its own way.
-pub async fn one_source_a_row(
+pub async fn deduplicate_across_sources(
     table: &str,
     rows: LogicalPlan,
     labels: &[&str],
     session: &TemporarySession,
     findings: &mut Vec<Finding>,
 ) -> Result<LogicalPlan> {
-    refuse_unlike_bills(table, &rows, session).await?;
-    let judged = session.over(&format!("SELECT * FROM _once_in_{table}((SELECT * FROM input))"), rows.clone()).await?;
+    refuse_conflicting_bills(table, &rows, session).await?;
+    let marked = session.over(&format!("SELECT * FROM _once_in_{table}((SELECT * FROM input))"), rows.clone()).await?;
     let twins = format!(
         "SELECT {SOURCE_NUMBER}, 'rows of {table} left out, which another source also describes', count(*), min({})
          FROM input WHERE _is_twin GROUP BY 1",
         quoted(rows.schema().field(0).name())
     );
-    let found = session.findings(&twins, judged.clone(), labels).await?;
+    let found = session.findings(&twins, marked.clone(), labels).await?;
     if found.is_empty() {
         return Ok(rows);
     }
     findings.extend(found);
-    session.over("SELECT * EXCEPT (_is_twin) FROM input WHERE NOT _is_twin", judged).await
+    session.over("SELECT * EXCEPT (_is_twin) FROM input WHERE NOT _is_twin", marked).await
 }
 
-pub async fn one_row_a_price(
+pub async fn deduplicate_prices(
     prices: LogicalPlan,
     labels: &[&str],
     session: &TemporarySession,
@@ -104,7 +104,7 @@ struct Ranking {
     key: &'static str,
     preference: &'static str,
     problem: &'static str,
-    /// An aggregate of the rows that lose.
+    /// An aggregate that picks an example from the rows that are left out.
     example: &'static str,
 }
 
@@ -128,8 +128,9 @@ impl Ranking {
     }
 }
 
-/// Equal rows within an export all count, so a row counts as often as the export that holds it most does.
-pub async fn one_row_across_files(
+/// Equal rows within one export are all kept. A row is kept as many times as it occurs in the export that has it most
+/// often.
+pub async fn deduplicate_across_files(
     rows: LogicalPlan,
     labels: &[&str],
     session: &TemporarySession,

@@ -11,9 +11,9 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
 use tokio::sync::OnceCell;
 
 use super::Cleaned;
-use super::duplicates::one_row_across_files;
+use super::duplicates::deduplicate_across_files;
 use super::temporary_session::{TemporarySession, literal, quoted};
-use crate::audit::{self, Finding, Told};
+use crate::audit::{self, Finding, Reporting};
 use crate::files::DataFile;
 use crate::kind::{ARCHIVED_TABLES, AUDIT, Kind, Output};
 use crate::location::export_of;
@@ -23,11 +23,11 @@ use crate::scan;
 pub struct Source {
     /// `KIND=LOCATION`, without secrets.
     pub label: String,
-    /// Of its zone-less times.
+    /// The time zone for times that are written without one.
     pub zone: String,
     pub files: Vec<DataFile>,
     pub findings: Vec<Finding>,
-    /// It is an archive, whose rows are valid and unique already.
+    /// True for an archive whose rows are already valid and unique, so that they need no cleaning.
     pub is_clean: bool,
     pub is_trusted: bool,
 }
@@ -41,10 +41,10 @@ impl Source {
 /// What one source, or all of one kind, give to a table.
 pub struct Feed {
     pub label: String,
-    /// Of their zone-less times.
+    /// The time zone for times that are written without one.
     pub zone: String,
     pub is_archive: bool,
-    /// Whether they feed no other table of tasks, storage or costs.
+    /// True if the kind feeds this table and no other of tasks, storage and costs.
     pub is_whole_history: bool,
     pub rows: LogicalPlan,
 }
@@ -84,7 +84,7 @@ impl Export {
         }
         let mut plan = scan::plan(&files, &self.columns(session.zone()), session.zone())?;
         if numbers.len() > 1 && !self.kind.removes_repeats() {
-            plan = one_row_across_files(plan, &labels, session, &mut findings).await?;
+            plan = deduplicate_across_files(plan, &labels, session, &mut findings).await?;
         }
         Ok(Cleaned { plan, findings })
     }
@@ -99,11 +99,12 @@ impl Export {
         let declared = scan::columns_of(&[], &self.kind.columns, session.zone());
         findings.extend(self.sources.iter().flat_map(|source| source.findings.iter().cloned()));
         let sources = self.sources.iter().filter(|source| !source.files.is_empty());
-        // Tasks have an id, which is a better test of duplicates. Other rows a kind may add up across its sources.
+        // Tasks are read source by source, because their ids reveal duplicates. Other rows are read together, because a
+        // kind may add them up across its sources.
         let (apart, together): (Vec<&Source>, _) = sources.partition(|source| table == "tasks" || source.is_archive());
         let mut inputs = Vec::new();
         for source in apart {
-            // An archive has one file of another table for each run that it has yet to merge. The latest counts first.
+            // For storage and costs, an archive has one file for each run that is not merged yet. The latest wins.
             let files: Vec<_> = source.files.iter().rev().enumerate().collect();
             for files in files.chunks(if table == "tasks" { files.len() } else { 1 }) {
                 inputs.push((source.label.clone(), source, scan::plan(files, &declared, session.zone())?));
@@ -127,7 +128,7 @@ impl Export {
                 let rows =
                     conform(mapped, &standard_columns(&output.table).unwrap_or_default(), session.zone(), &what)?;
                 if output.table == AUDIT {
-                    findings.extend(audit::settle_doubts(audited(rows, &label, session).await?, source.is_trusted)?);
+                    findings.extend(audit::refuse_doubts(audited(rows, &label, session).await?, source.is_trusted)?);
                 } else {
                     feeds.push(Feed {
                         label: label.clone(),
@@ -144,7 +145,8 @@ impl Export {
         Ok(feeds)
     }
 
-    /// A result column that the table lacks is an error if it is near one that the kind leaves empty.
+    /// Reports result columns that the table lacks. It is an error if one looks like a misspelling of a column that the
+    /// kind leaves empty.
     fn unknown_columns(&self, output: &Output, rows: &LogicalPlan, label: &str) -> Result<Vec<Finding>> {
         let (Some(function), Some(columns)) = (&output.function, standard_columns(&output.table)) else {
             return Ok(Vec::new());
@@ -156,7 +158,7 @@ impl Export {
             .collect();
         let given: Vec<String> = rows.schema().fields().iter().map(|field| field.name().to_lowercase()).collect();
         let absent = || known.iter().filter(|name| !given.iter().any(|given| given == *name));
-        // The export's own columns may pass through, unless one is work that has not been given its unit.
+        // The export's own columns may pass through, unless one lacks only its unit, as `cpu` for `cpu_seconds`.
         let is_work =
             |name: &str| absent().any(|known| known.starts_with(&format!("{name}_")) && known.ends_with("_seconds"));
         let is_read = |name: &str| self.kind.columns.iter().any(|column| column.name == name) && !is_work(name);
@@ -175,7 +177,7 @@ impl Export {
             }
             let problem =
                 format!("columns of the kind {function} that {} does not have, which are ignored", output.table);
-            findings.push(Finding::new(label, problem, 1, name).told(Told::AsAWarningOnly));
+            findings.push(Finding::new(label, problem, 1, name).reported(Reporting::WarningOnly));
         }
         Ok(findings)
     }
@@ -206,14 +208,14 @@ impl Export {
     }
 }
 
-/// The rows of a kind's own check. One with `is_doubt` stops the load.
+/// Turns the rows of a kind's own check into findings. A row with `is_doubt` stops the load.
 async fn audited(rows: LogicalPlan, label: &str, session: &TemporarySession) -> Result<Vec<Finding>> {
     let is_doubt = if rows.schema().has_column_with_unqualified_name("is_doubt") { "is_doubt" } else { "false" };
     let sql = format!("SELECT CASE WHEN {is_doubt} THEN 1 ELSE 0 END, problem, rows, example FROM input");
     let found = session.findings(&sql, rows, &[label, ""]).await?;
-    let told = |finding: Finding| match finding.source.is_empty() {
-        true => Finding { source: label.to_owned(), ..finding }.told(Told::AsADoubt),
+    let mark_doubt = |finding: Finding| match finding.source.is_empty() {
+        true => Finding { source: label.to_owned(), ..finding }.reported(Reporting::Doubt),
         false => finding,
     };
-    Ok(found.into_iter().map(told).collect())
+    Ok(found.into_iter().map(mark_doubt).collect())
 }

@@ -1,6 +1,6 @@
 //! `_id_hash(text, ...)`: the hash of texts joined, or NULL if one is.
 //!
-//! Most kinds make an id by joining columns. To hash those as they lie takes a fraction of the time of making the id.
+//! Most kinds make an id by joining columns. Hashing those columns directly is much faster than building the id.
 
 use std::sync::{Arc, LazyLock};
 

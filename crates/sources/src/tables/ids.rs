@@ -1,4 +1,4 @@
-//! Finds which tasks' ids repeat, by their hashes. A false match only sends a task to be ranked needlessly.
+//! Finds the task ids that repeat, by their hashes. A false match is harmless: that task is only ranked without need.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -27,18 +27,18 @@ fn id_hash() -> Expr {
     ID_HASH.call(vec![ident("task_id")])
 }
 
-/// Past this many, a test of the start costs more than the test of the id that it spares.
-const MOST_PERIODS: usize = 8;
+/// With more periods than this, testing the start time costs more than testing the id.
+const MAX_PERIODS: usize = 8;
 
-/// Cuts the tasks in two.
+/// Splits the tasks into those whose id may repeat and those whose id is unique.
 pub struct Repeats {
     is_repeated: Expr,
-    /// True on the dates that hold the repeats, if those are few.
+    /// True on the dates that have repeated ids. None if there are too many such dates.
     is_near: Option<Expr>,
 }
 
 impl Repeats {
-    /// Those whose id repeats, and very few others.
+    /// The tasks whose id repeats, and a few false matches.
     pub fn repeated(&self, tasks: &LogicalPlan) -> Result<LogicalPlan> {
         filtered(tasks.clone(), self.near_and(self.is_repeated.clone()))
     }
@@ -55,7 +55,7 @@ impl Repeats {
     }
 }
 
-/// They take eight bytes a task.
+/// The hashes of the tasks' ids. They take eight bytes for each task.
 pub struct TaskIds {
     /// Each is tagged with the UTC date of its task's start.
     hashes: Gathering,
@@ -116,13 +116,13 @@ impl TaskIds {
         Ok(Some(Repeats { is_repeated: among.into_filter(), is_near }))
     }
 
-    /// True of the tasks that have one of these ids, and of very few others.
+    /// A filter that passes the tasks with one of these ids, and a few false matches.
     pub fn into_filter(self) -> Result<Expr> {
         Ok(self.seen(1)?.0.into_filter())
     }
 
     fn seen(self, times: usize) -> Result<(IsAmong, Vec<bool>)> {
-        // The set takes the place of what was gathered, a part at a time.
+        // The set replaces the collected hashes part by part, so their memory is released first.
         drop(self.reservation);
         let reservation = MemoryConsumer::new("the ids of tasks that may repeat").register(&self.pool);
         let (hashes, tags) = self.hashes.into_set(times, |bytes| reservation.try_grow(bytes).map_err(Error::from))?;
@@ -131,14 +131,15 @@ impl TaskIds {
     }
 }
 
-/// Exports overlap on a few dates. To name those lets a scan for the repeated tasks skip the row groups of all others.
+/// Exports usually overlap on only a few dates. A filter on those dates lets the scan for repeated tasks skip all other
+/// row groups.
 fn starts_on(days: &[i64], zone: &str) -> Option<Expr> {
     let midnight = |day: i64| lit(ScalarValue::TimestampMicrosecond(Some(day * DAY_US), Some(zone.into())));
     let within = |run: &[i64]| {
         ident("start_time").gt_eq(midnight(run[0])).and(ident("start_time").lt(midnight(run[run.len() - 1] + 1)))
     };
     let periods: Vec<Expr> = days.chunk_by(|day, next| day + 1 == *next).map(within).collect();
-    if periods.len() > MOST_PERIODS { None } else { disjunction(periods) }
+    if periods.len() > MAX_PERIODS { None } else { disjunction(periods) }
 }
 
 /// A function that tells whether an id's hash may be one of these.
@@ -166,7 +167,7 @@ impl fmt::Debug for IsAmong {
     }
 }
 
-/// The optimiser compares expressions often, and a set can be large.
+/// Compares by address, because the optimiser compares expressions often and a set can be large.
 impl PartialEq for IsAmong {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)

@@ -29,12 +29,12 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use tokio::sync::OnceCell;
 
-pub use self::duplicates::{TASK_PREFERENCE, refuse_unlike_bills, with_attempts_apart};
+pub use self::duplicates::{TASK_PREFERENCE, refuse_conflicting_bills, with_attempt_ids};
 pub use self::export::{Export, Source};
 pub use self::id_hash::ID_HASH;
 pub use self::ids::{IsAmong, TaskIds};
 pub use self::temporary_session::{TemporarySession, quoted};
-use super::audit::{self, Finding, Told};
+use super::audit::{self, Finding, Reporting};
 use super::files::EMPTY_EXPORT;
 use super::kind::{ARCHIVED_TABLES, AUDIT, standard_schema};
 use super::pruning::has_subquery;
@@ -144,7 +144,7 @@ impl Table {
         for export in exports {
             inputs.extend(export.feeds(&self.name, session, &mut findings).await?);
         }
-        // A day's storage, or a charge, may have been restated since it was archived.
+        // Storage and costs may have been corrected since they were archived, so the archive comes last.
         inputs.sort_by_key(|input| input.is_archive && ids.is_none());
         let may_overlap = if ids.is_some() { exports.len() > 1 } else { inputs.len() > 1 };
         for input in inputs {
@@ -154,9 +154,9 @@ impl Table {
             let known = findings.len();
             let cleaned = rules::apply(&self.name, &input, labels.len(), ids.as_mut(), session, &mut findings);
             let cleaned = cleaned.await.at(&input.label)?;
-            // An export whose rows are all left out tells a monitor as little as an empty one.
+            // If all the rows of an export are left out, monitoring must treat it as empty.
             if input.is_whole_history && findings.len() > known && !session.has_rows(cleaned.clone()).await? {
-                findings.push(Finding::new(&input.label, EMPTY_EXPORT, 1, &input.label).told(Told::InTheAuditOnly));
+                findings.push(Finding::new(&input.label, EMPTY_EXPORT, 1, &input.label).reported(Reporting::AuditOnly));
             }
             feeds.push(cleaned);
             labels.push(input.label);
@@ -164,12 +164,14 @@ impl Table {
         let labels: Vec<&str> = labels.iter().map(String::as_str).collect();
         let mut plan = match (self.name.as_str(), ids) {
             _ if feeds.is_empty() => self.scan_of(Arc::new(EmptyTable::new(Arc::clone(&self.schema))))?,
-            (_, Some(ids)) => duplicates::one_row_a_task(union(feeds)?, ids, &labels, session, &mut findings).await?,
-            ("prices", _) => duplicates::one_row_a_price(union(feeds)?, &labels, session, &mut findings).await?,
+            (_, Some(ids)) => {
+                duplicates::deduplicate_tasks(union(feeds)?, ids, &labels, session, &mut findings).await?
+            }
+            ("prices", _) => duplicates::deduplicate_prices(union(feeds)?, &labels, session, &mut findings).await?,
             _ => union(feeds)?,
         };
         if may_overlap && ARCHIVED_TABLES.contains(&self.name.as_str()) {
-            plan = duplicates::one_source_a_row(&self.name, plan, &labels, session, &mut findings).await?;
+            plan = duplicates::deduplicate_across_sources(&self.name, plan, &labels, session, &mut findings).await?;
         }
         if ["prices", "offers"].contains(&self.name.as_str()) {
             plan =

@@ -7,11 +7,11 @@ use datafusion::logical_expr::LogicalPlan;
 
 use super::export::Feed;
 use super::ids::TaskIds;
-use super::survey::{Breaches, survey};
+use super::survey::{Violations, survey};
 use super::temporary_session::{TemporarySession, literal, quoted};
 use crate::audit::Finding;
 
-/// The column that tells which source a row came from.
+/// The column that tells which source a row came from. `duplicates/by_key.sql` uses the name too.
 pub const SOURCE_NUMBER: &str = "_source";
 
 /// A placeholder in the rules. Its value costs a scan, so it is looked up only if a row needs it.
@@ -92,7 +92,7 @@ fn rules_for(table: &str, columns: &[Column], Feed { rows: mapped, zone, .. }: &
     Ok(rules)
 }
 
-/// The table's columns and [`SOURCE_NUMBER`], cleaned by those rules that some row breaks.
+/// Gives the table's columns and [`SOURCE_NUMBER`]. The plan applies only the rules that some row breaks.
 pub async fn apply(
     table: &str,
     feed: &Feed,
@@ -103,9 +103,9 @@ pub async fn apply(
 ) -> Result<LogicalPlan> {
     let columns = standard_columns(table).unwrap_or_default();
     let (rules, mapped, label) = (rules_for(table, &columns, feed)?, feed.rows.clone(), feed.label.as_str());
-    let breaches = survey(&rules, &columns, mapped.clone(), ids, session).await?;
+    let violations = survey(&rules, &columns, mapped.clone(), ids, session).await?;
     let mut broken: Vec<&Rule> = Vec::new();
-    for (rule, Breaches { is_broken, by_problem }) in rules.iter().zip(breaches) {
+    for (rule, Violations { is_broken, by_problem }) in rules.iter().zip(violations) {
         broken.extend(is_broken.then_some(rule));
         let found = |(problem, (rows, example))| Finding::new(label, problem, rows, example);
         findings.extend(by_problem.into_iter().map(found));

@@ -17,30 +17,30 @@ use super::rules::{Remedy, Rule};
 use super::temporary_session::{TemporarySession, quoted};
 
 #[derive(Default)]
-pub struct Breaches {
+pub struct Violations {
     pub is_broken: bool,
-    /// The count of rows, and the least example. Empty for a rule that is not worth a warning.
+    /// For each problem, the number of rows and the example that sorts first. Empty for a silent rule.
     pub by_problem: BTreeMap<String, (usize, String)>,
 }
 
-/// A row that is left out counts under the first rule that it breaks, and no other, and its id is not gathered.
+/// A row that is left out counts only under the first rule that leaves it out, and its id is not collected.
 pub async fn survey(
     rules: &[Rule],
     columns: &[Column],
     rows: LogicalPlan,
     mut ids: Option<&mut TaskIds>,
     session: &TemporarySession,
-) -> Result<Vec<Breaches>> {
+) -> Result<Vec<Violations>> {
     if rules.is_empty() {
         return Ok(Vec::new());
     }
     let plan = session.over(&query(rules, columns, ids.is_some()), rows).await?;
     let mut batches = session.frame(plan).execute_stream().await?;
-    let mut breaches: Vec<Breaches> = rules.iter().map(|_| Breaches::default()).collect();
+    let mut violations: Vec<Violations> = rules.iter().map(|_| Violations::default()).collect();
     while let Some(batch) = batches.try_next().await? {
         let mut staying = BooleanBuffer::new_set(batch.num_rows());
         for leaves_out in [true, false] {
-            let numbered = rules.iter().zip(&mut breaches).enumerate();
+            let numbered = rules.iter().zip(&mut violations).enumerate();
             for (place, (rule, known)) in
                 numbered.filter(|(_, (rule, _))| (rule.remedy == Remedy::LeaveOut) == leaves_out)
             {
@@ -56,19 +56,20 @@ pub async fn survey(
             ids.add(&filter(batch.column(rules.len()), &staying)?, &filter(batch.column(rules.len() + 1), &staying)?)?;
         }
     }
-    Ok(breaches)
+    Ok(violations)
 }
 
-/// Whether each rule is broken; then the id's hash and the start, the rules' details, and an example of a row that must be told of.
+/// The query's columns are: one flag for each rule, the id's hash and the start, the rules' details, and an example
+/// text for each row that will be reported.
 fn query(rules: &[Rule], columns: &[Column], has_ids: bool) -> String {
     let numbered = || rules.iter().enumerate();
     let tests = numbered().map(|(place, rule)| format!("({}) AS _breaks_{place}", rule.condition));
-    let told = numbered().filter(|(_, rule)| rule.problem.is_some()).map(|(place, _)| format!("_breaks_{place}"));
+    let reported = numbered().filter(|(_, rule)| rule.problem.is_some()).map(|(place, _)| format!("_breaks_{place}"));
     let required = columns.iter().filter(|column| column.is_required);
     let texts = required.map(|column| format!("coalesce(CAST({} AS VARCHAR), 'NULL')", quoted(&column.name)));
     let example = format!(
         "CASE WHEN {} THEN concat_ws(', ', {}) END AS example",
-        told.collect::<Vec<_>>().join(" OR "),
+        reported.collect::<Vec<_>>().join(" OR "),
         texts.collect::<Vec<_>>().join(", ")
     );
     let outputs = numbered()
@@ -80,7 +81,7 @@ fn query(rules: &[Rule], columns: &[Column], has_ids: bool) -> String {
     format!("SELECT {outputs} FROM (SELECT *, {tests} FROM input)")
 }
 
-impl Breaches {
+impl Violations {
     fn add(&mut self, rule: &Rule, breaking: &BooleanBuffer, batch: &RecordBatch) -> Result<()> {
         self.is_broken = true;
         let Some(problem) = rule.problem.as_deref() else { return Ok(()) };

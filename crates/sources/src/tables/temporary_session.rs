@@ -65,7 +65,7 @@ impl TemporarySession {
         Ok(batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>()).flatten().next().unwrap_or(0))
     }
 
-    /// Runs a query that gives a source's place among `labels`, a problem, a count of rows and an example.
+    /// Runs a query whose columns are an index into `labels`, a problem, a number of rows and an example.
     pub async fn findings(&self, sql: &str, input: LogicalPlan, labels: &[&str]) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for batch in self.frame(self.over(sql, input).await?).collect().await? {
@@ -88,12 +88,12 @@ fn findings_in(batch: &RecordBatch, labels: &[&str]) -> Result<Vec<Finding>> {
     Ok(findings.filter(|finding| finding.rows > 0).collect())
 }
 
-/// A name as SQL.
+/// Quotes a name as a SQL identifier.
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// A text as SQL.
+/// Quotes a text as a SQL string.
 pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

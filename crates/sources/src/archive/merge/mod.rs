@@ -20,13 +20,13 @@ use crate::tables::TemporarySession;
 /// The time that decides which day a task belongs to.
 const TASK_TIME: &str = "coalesce(end_time, start_time)";
 
-/// Where a row comes from. Of equal rows the earliest origin wins, so that a second run changes nothing.
+/// The origins of a row. Among equal rows the lowest origin wins, so that a second run changes nothing.
 const SETTLED: u8 = 0;
 /// A file that only some of several heads list.
 const UNMERGED: u8 = 1;
 const INCOMING: u8 = 2;
 
-/// Local dates, the last included.
+/// A range of local dates, including the last.
 #[derive(Debug, Clone, Copy)]
 pub struct Days(NaiveDate, NaiveDate);
 
@@ -48,16 +48,17 @@ pub struct Changes {
     pub days: Vec<i64>,
     pub new_tasks: i64,
     pub updated_tasks: i64,
-    /// Those that went, with nothing in their place.
+    /// The tasks that were removed and not replaced.
     pub dropped_tasks: i64,
 }
 
 pub struct Merge<'a> {
     session: &'a TemporarySession,
     archive: &'a mut Archive,
-    /// The days whose archived rows make way, in each table that has incoming ones.
+    /// The days whose archived rows are replaced, in each table that has incoming rows.
     replaced: Option<Days>,
-    /// The origin whose rows correct the earlier ones' copies of them, which a wrong zone may have put on another day.
+    /// Rows of this origin replace their copies from lower origins, which a wrong time zone may have put on another
+    /// day.
     correcting: Option<u8>,
     work: &'a Work,
     run: String,
@@ -81,11 +82,11 @@ impl<'a> Merge<'a> {
     }
 
     /// Makes the archive hold these files' rows, and no others.
-    pub async fn repair(self, mut sound: BTreeSet<DayFile>, saved: BTreeSet<DayFile>) -> Result<()> {
-        // That run knew all the other files, and may have replaced their rows on purpose.
+    pub async fn repair(self, mut intact: BTreeSet<DayFile>, saved: BTreeSet<DayFile>) -> Result<()> {
+        // A lost last run knew all the other files, and may have replaced their rows on purpose.
         let is_last_run = self.archive.is_lost_run(&saved);
-        sound.retain(|old| !is_last_run || saved.iter().all(|new| new.folder() != old.folder()));
-        let mut merge = Self { settled: sound, unmerged: saved, correcting: is_last_run.then_some(UNMERGED), ..self };
+        intact.retain(|old| !is_last_run || saved.iter().all(|new| new.folder() != old.folder()));
+        let mut merge = Self { settled: intact, unmerged: saved, correcting: is_last_run.then_some(UNMERGED), ..self };
         merge.begin().await?;
         merge.add(Vec::new()).await.map(drop)
     }
@@ -105,7 +106,7 @@ impl<'a> Merge<'a> {
             return Ok(changes);
         }
         self.archive.commit(&self.run, self.settled).await?;
-        if let Err(error) = self.archive.tidy(&self.run).await {
+        if let Err(error) = self.archive.clean_up(&self.run).await {
             self.work.statement.warn(format!("the rows are archived, but replaced files were not deleted: {error}"));
         }
         Ok(changes)
@@ -124,7 +125,7 @@ impl<'a> Merge<'a> {
     }
 }
 
-/// The rows of those among `files` that are the table's.
+/// Plans a scan of those `files` that belong to the table.
 pub fn read_files(
     archive: &Archive,
     table: &str,

@@ -11,10 +11,10 @@ use super::{Merge, read_files};
 use crate::archive::DayFile;
 use crate::archive::write::FileWriter;
 use crate::scan::union;
-use crate::tables::{quoted, refuse_unlike_bills};
+use crate::tables::{quoted, refuse_conflicting_bills};
 
 impl Merge<'_> {
-    /// A table without ids is small, and is kept in one file. What was collected last counts.
+    /// A table without ids is small, and is kept in one file. The rows that were collected last win.
     pub(super) async fn merge_table(&mut self, table: &str, incoming: Option<LogicalPlan>) -> Result<()> {
         let is_own = |file: &&DayFile| file.table() == table;
         let has_unmerged = self.unmerged.iter().any(|file| is_own(&file));
@@ -36,7 +36,7 @@ impl Merge<'_> {
         }
         let rows = union(inputs)?;
         if incoming.is_some() && before.is_some() {
-            refuse_unlike_bills(table, &rows, self.session).await?;
+            refuse_conflicting_bills(table, &rows, self.session).await?;
         }
         let merged =
             format!("SELECT {columns} FROM _once_in_{table}((SELECT * FROM input)) WHERE NOT _is_twin ORDER BY 1");

@@ -12,7 +12,7 @@ impl Merge<'_> {
         let Some(either) = incoming.clone().or(archived.clone()).filter(|_| !self.settled.is_empty()) else {
             return Ok(());
         };
-        // The demo always has tasks. So storage or costs alone are real, and a row of NULLs stands for them.
+        // The demo always has tasks, so a load of only storage or costs is real. A row of NULLs represents it.
         let stand_in = self.session.over("SELECT input.* FROM (SELECT 1) LEFT JOIN input ON false", either).await?;
         let sql = format!(
             "SELECT * FROM _archive_refusals((SELECT * FROM incoming), (SELECT * FROM archived WHERE ({is_replaced}) IS NOT TRUE), {})",

@@ -16,7 +16,7 @@ use super::{Changes, INCOMING, Merge, SETTLED, TASK_TIME, UNMERGED, read_files};
 use crate::archive::DayFile;
 use crate::archive::write::FileWriter;
 use crate::scan::{filtered, union};
-use crate::tables::{TASK_PREFERENCE, TaskIds, with_attempts_apart};
+use crate::tables::{TASK_PREFERENCE, TaskIds, with_attempt_ids};
 
 impl Merge<'_> {
     pub(super) async fn merge_tasks(&mut self, incoming: Option<LogicalPlan>) -> Result<Changes> {
@@ -34,14 +34,14 @@ impl Merge<'_> {
         let twins = self.twins(union([offered.clone()].into_iter().chain(settled.clone()).collect())?).await?;
         let ids = "SELECT task_id, start_time FROM offered UNION ALL SELECT * FROM twins";
         let ids = self.session.over_named(ids, [("offered", offered.clone()), ("twins", twins.clone())]).await?;
-        // An earlier attempt has an id of its own, which an offered row may yet be given.
+        // Archived attempts are always compared, because an offered row may later get the same attempt id.
         let is_touched =
             TaskIds::of(ids, self.session).await?.into_filter()?.or(ident("task_id").like(lit("%@attempt-%")));
         let is_touched = is_touched.or(self.session.0.create_logical_expr(&is_replaced, offered.schema())?);
-        let challenged = settled.map(|rows| filtered(rows, is_touched.clone())).transpose()?;
-        let rows = union([offered].into_iter().chain(challenged).collect())?;
-        let judged = self.without_replaced(rows, twins, &is_replaced).await?;
-        let changes = self.changes(judged.clone()).await?;
+        let touched = settled.map(|rows| filtered(rows, is_touched.clone())).transpose()?;
+        let rows = union([offered].into_iter().chain(touched).collect())?;
+        let decided = self.without_replaced(rows, twins, &is_replaced).await?;
+        let changes = self.changes(decided.clone()).await?;
         if changes.days.is_empty() {
             return Ok(changes);
         }
@@ -50,10 +50,10 @@ impl Merge<'_> {
         let rewritten: BTreeSet<DayFile> = self.settled.extract_if(.., |file| dates.contains(&file.day)).collect();
         let listed = changes.days.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
         let winners = format!("SELECT * EXCEPT (_wins) FROM input WHERE _wins AND _day IN ({listed})");
-        let winners = self.session.over(&winners, judged).await?;
-        let bystanders =
+        let winners = self.session.over(&winners, decided).await?;
+        let untouched =
             self.read_tasks(&rewritten, SETTLED).await?.map(|rows| filtered(rows, !is_touched)).transpose()?;
-        self.write_days(union([winners].into_iter().chain(bystanders).collect())?).await?;
+        self.write_days(union([winners].into_iter().chain(untouched).collect())?).await?;
         Ok(changes)
     }
 
@@ -79,33 +79,34 @@ impl Merge<'_> {
         Ok(self.session.frame(self.session.over(sql, tasks).await?).cache().await?.into_unoptimized_plan())
     }
 
-    /// Judges the rows. Twins lose, as do the archived rows that are replaced or corrected.
+    /// Adds `_wins`. It is false for tasks that another kind describes more fully, and for archived rows that are
+    /// replaced or corrected.
     async fn without_replaced(&self, rows: LogicalPlan, twins: LogicalPlan, is_replaced: &str) -> Result<LogicalPlan> {
         if self.correcting.is_none() && self.session.frame(twins.clone()).count().await? == 0 {
-            return self.judged(rows).await;
+            return self.with_winners(rows).await;
         }
         let origin = self.correcting.map_or("NULL".to_owned(), |origin| origin.to_string());
         let marked = format!(include_str!("replaced_tasks.sql"), origin = origin, is_replaced = is_replaced);
         let marked = self.session.over_named(&marked, [("input", rows), ("twins", twins)]).await?;
         let staying = self.session.over("SELECT * EXCEPT (_goes) FROM input WHERE NOT _goes", marked.clone()).await?;
         let going = self.session.over("SELECT * EXCEPT (_goes), false AS _wins FROM input WHERE _goes", marked).await?;
-        union(vec![self.judged(staying).await?, going])
+        union(vec![self.with_winners(staying).await?, going])
     }
 
     /// Adds `_wins`: whether the row is the one to keep of its id. Only ids that repeat are ranked.
-    async fn judged(&self, rows: LogicalPlan) -> Result<LogicalPlan> {
-        let unopposed = async |rows: LogicalPlan| self.session.over("SELECT *, true AS _wins FROM input", rows).await;
+    async fn with_winners(&self, rows: LogicalPlan) -> Result<LogicalPlan> {
+        let all_winning = async |rows: LogicalPlan| self.session.over("SELECT *, true AS _wins FROM input", rows).await;
         let ids = TaskIds::of(rows.clone(), self.session).await?;
-        let (rows, repeats) = with_attempts_apart(rows, ids, false, self.session, &mut Vec::new()).await?;
+        let (rows, repeats) = with_attempt_ids(rows, ids, false, self.session, &mut Vec::new()).await?;
         let Some(repeats) = repeats else {
-            return unopposed(rows).await;
+            return all_winning(rows).await;
         };
         let gaps =
             column_names().iter().map(|name| format!("CAST({name} IS NULL AS INT)")).collect::<Vec<_>>().join(" + ");
         // A later export may lack the lineage that an earlier one had.
         let lineage = ["input_tables", "output_tables"]
             .map(|name| format!("coalesce({name}, max({name}) OVER (PARTITION BY task_id)) AS {name}"));
-        // The gaps are counted before the sort, so that it carries only the columns that are asked for.
+        // The NULLs are counted before the sort, so that the sort carries only the columns that are needed.
         let ranked = format!(
             "SELECT * EXCEPT (_gaps) REPLACE ({}), row_number() OVER (PARTITION BY task_id ORDER BY {TASK_PREFERENCE}, _gaps, _origin) = 1 AS _wins
              FROM (SELECT {}, _origin, _day, _given_id, {gaps} AS _gaps FROM input)",
@@ -113,15 +114,15 @@ impl Merge<'_> {
             columns_for_sorting()
         );
         let ranked = self.session.over(&ranked, repeats.repeated(&rows)?).await?;
-        union(vec![unopposed(repeats.unique(&rows)?).await?, ranked])
+        union(vec![all_winning(repeats.unique(&rows)?).await?, ranked])
     }
 
-    async fn changes(&self, judged: LogicalPlan) -> Result<Changes> {
+    async fn changes(&self, decided: LogicalPlan) -> Result<Changes> {
         let sql = format!(
             "SELECT _day, count(*) FILTER (WHERE _wins AND _origin = {INCOMING}), count(*) FILTER (WHERE NOT _wins AND _origin = {SETTLED})
              FROM input WHERE _wins = (_origin > {SETTLED}) OR _origin = {UNMERGED} OR (_wins AND task_id <> _given_id) GROUP BY _day"
         );
-        let batches = self.session.frame(self.session.over(&sql, judged).await?).collect().await?;
+        let batches = self.session.frame(self.session.over(&sql, decided).await?).collect().await?;
         let column = |place: usize| {
             batches
                 .iter()
@@ -163,7 +164,7 @@ fn column_names() -> Vec<String> {
     standard_columns("tasks").into_iter().flatten().map(|column| column.name).collect()
 }
 
-/// With plain text, since a sort holds on to the whole buffer that a string view points into.
+/// The task columns with plain strings, because a sort keeps the whole buffer that a string view points into.
 fn columns_for_sorting() -> String {
     let columns = standard_columns("tasks").into_iter().flatten().map(|column| match column.value_type {
         ValueType::Text => format!("arrow_cast({0}, 'Utf8') AS {0}", column.name),

@@ -6,12 +6,12 @@ use capsql_core::error::{Result, fail};
 use capsql_planner::{Column, did_you_mean, is_misspelling};
 use datafusion::arrow::datatypes::Field;
 
-use crate::audit::{Finding, Told};
+use crate::audit::{Finding, Reporting};
 use crate::files::records::MAX_COLUMNS;
 use crate::files::{FILE_NUMBER, OtherColumns, Request, Wanted};
-use crate::location::Found;
+use crate::location::ListedFile;
 
-/// A header by the column that it holds.
+/// Maps a column's name to its header in the files.
 type Renames = BTreeMap<String, String>;
 
 /// Where the wanted columns are among a file's.
@@ -58,7 +58,7 @@ impl Mapping {
             fail!(
                 "it has no column {}.{hint} Its columns are {}. Export what is missing, or name its header with `rename` in capsql.toml",
                 missing.join(", "),
-                abridged(&names.join(", "), 400)
+                shortened(&names.join(", "), 400)
             );
         }
         // Where every cell may be empty, as in deadlines, a misspelt header changes what each row means.
@@ -103,20 +103,20 @@ impl Mapping {
         declared.chain(self.others).map(|(name, place)| (name, fields[place].clone())).collect()
     }
 
-    pub(in crate::files) fn finding(&self, request: &Request, found: &Found) -> Option<Finding> {
+    pub(in crate::files) fn finding(&self, request: &Request, found: &ListedFile) -> Option<Finding> {
         let folders = found.partitions();
         let mut unknown = self.unknown.clone();
         unknown.retain(|name| folders.iter().all(|(folder, _)| folder != name));
         let problem = format!(
             "files with columns that the table does not have, which are ignored ({})",
-            abridged(&unknown.join(", "), 200)
+            shortened(&unknown.join(", "), 200)
         );
         (request.wanted.warns_of_others && !unknown.is_empty())
-            .then(|| Finding::new(&request.label, problem, 1, &found.shown).told(Told::AsAWarningOnly))
+            .then(|| Finding::new(&request.label, problem, 1, &found.shown).reported(Reporting::WarningOnly))
     }
 }
 
-/// What pandas adds.
+/// Whether it is the index column that pandas adds.
 fn is_index(place: usize, name: &str) -> bool {
     (place == 0 && matches!(name.trim(), "" | "Unnamed: 0")) || name.starts_with("__index_level_")
 }
@@ -125,7 +125,7 @@ pub(super) fn letters(name: &str) -> String {
     name.chars().filter(|next| next.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// The headers that hold a column: by the closest rule that any of them meets.
+/// The positions of the headers that match a column, by the strictest rule that any of them meets.
 pub(super) fn places_of(column: &Column, names: &[String], renames: &Renames) -> Vec<usize> {
     let rules: [fn(&str, &str) -> bool; 3] = [
         |name, wanted| name.trim().eq_ignore_ascii_case(wanted),
@@ -146,6 +146,6 @@ pub(super) fn places_of(column: &Column, names: &[String], renames: &Renames) ->
     attempts.into_iter().find(|places| !places.is_empty()).unwrap_or_default()
 }
 
-pub fn abridged(text: &str, most: usize) -> String {
+pub fn shortened(text: &str, most: usize) -> String {
     text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use capsql_core::error::{Result, fail};
 use capsql_planner::{Column, ValueType};
 
-pub use self::mapping::{Mapping, abridged};
+pub use self::mapping::{Mapping, shortened};
 use self::mapping::{letters, places_of};
 use super::Request;
 use super::records::{Format, MAX_COLUMNS, Record, wrong_encoding};
@@ -189,7 +189,7 @@ impl Sample {
             Some(given) => names.iter().map(|name| letters(name)).eq(given.iter().map(|name| letters(name))),
             None => !names.iter().any(is_value) || are_successive_years(names.iter().filter(|name| is_value(name))),
         };
-        // One column that holds another delimiter throughout is that delimiter's file.
+        // If every value of a single column contains another delimiter, the file uses that delimiter.
         let is_split_wrongly =
             width == 1 && self.records.iter().all(|record| record.cells[0].contains([',', '\t', ';', '|']));
         // Names and numbers hold commas more often than they hold the other delimiters.
@@ -207,17 +207,17 @@ fn are_successive_years<'a>(names: impl Iterator<Item = &'a String>) -> bool {
     years.is_some_and(|years| years.len() > 1 && years.windows(2).all(|pair| pair[0] + 1 == pair[1]))
 }
 
-/// Without padding, and without the empty ones that a spreadsheet leaves at the end.
+/// The record's cells without padding, and without the empty cells that a spreadsheet leaves at the end.
 fn names_in(record: &Record) -> Vec<String> {
     let mut names: Vec<String> = record.cells.iter().map(|cell| trimmed(cell).to_owned()).collect();
     while names.pop_if(|last| last.is_empty()).is_some() {}
     names
 }
 
-/// A quote after a space is not one to the parser.
+/// Removes padding. It also removes quotes after a space, which the CSV parser leaves in the value.
 #[inline]
 pub fn trimmed(cell: &str) -> &str {
-    // Nearly every cell of a file, for which this is several times as quick.
+    // This fast path covers nearly every cell, and is several times faster.
     if let [b'!'..=b'~', .., b'!'..=b'~'] = cell.as_bytes() {
         return cell;
     }

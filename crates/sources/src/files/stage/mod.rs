@@ -13,18 +13,18 @@ use datafusion::arrow::datatypes::{DataType, Field};
 
 use self::write::Written;
 use super::header::{Layout, Mapping, trimmed};
-use super::infer::Guess;
+use super::infer::TypeGuess;
 use super::lines::{self, Line, is_missing_value};
 use super::records::{Format, Record};
 use super::{OtherColumns, Request};
 use crate::audit::Finding;
-use crate::location::Found;
+use crate::location::ListedFile;
 use crate::options::Decimal;
 
 pub struct Job {
     pub path: PathBuf,
     pub target: PathBuf,
-    pub found: Found,
+    pub found: ListedFile,
     pub(super) request: Request,
     pub work: Work,
 }
@@ -38,7 +38,7 @@ pub struct Staged {
 /// A column on its way from the file to the table.
 struct Target {
     name: String,
-    /// Among the record's cells, or past them among the folders' values.
+    /// The index among the record's cells. Higher indexes refer to the values of the partition folders.
     place: usize,
     /// None where every value is NULL.
     value_type: Option<ValueType>,
@@ -49,7 +49,7 @@ impl Target {
     fn field(&self) -> Field {
         let data_type = match &self.value_type {
             None => DataType::Null,
-            // Parquet can't hold one. Its text is checked here, and converted when it is read.
+            // Parquet can't hold an interval. Its text is checked here, and converted when it is read.
             Some(ValueType::Interval) => DataType::Utf8View,
             Some(value_type) => value_type.arrow("UTC"),
         };
@@ -195,12 +195,12 @@ impl Rows<'_> {
 
     fn infer_types(&mut self) -> Result<()> {
         let guesses =
-            self.survey(|guess: &mut Guess, _, text, is_number| guess.note(text, is_number, &self.layout.format))?;
+            self.survey(|guess: &mut TypeGuess, _, text, is_number| guess.note(text, is_number, &self.layout.format))?;
         self.targets.iter_mut().zip(guesses).for_each(|(target, guess)| target.value_type = guess.value_type());
         Ok(())
     }
 
-    /// A column is read as its own first unambiguous value is, or else as all the other columns are.
+    /// A column's format follows its first unambiguous value. Without one, it follows the other columns if they agree.
     fn settle_spellings(&mut self) -> Result<()> {
         let clues = self.survey(|known: &mut Option<Clue>, target, text, is_number| {
             if let Some(value_type) = target.value_type.as_ref().filter(|_| known.is_none() && !is_number) {

@@ -16,16 +16,16 @@ use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties,
 use datafusion::parquet::schema::types::ColumnPath;
 
 use super::{Rows, Stop, Target};
-use crate::audit::{Finding, Told};
-use crate::files::header::abridged;
+use crate::audit::{Finding, Reporting};
+use crate::files::header::shortened;
 use crate::files::lines::Line;
 use crate::files::records::{BACKSLASHES, Record, wrong_encoding};
 use crate::files::{Request, TEMPORARY_COPY};
 
-/// Few enough to be converted, column by column, within a processor's cache.
+/// A batch is small enough to be converted, column by column, within a processor's cache.
 const BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 4 << 20;
-/// So that the parser goes on while a row group is written.
+/// The queue lets the parser continue while a row group is written.
 const BATCHES_AHEAD: usize = 4;
 const ROW_GROUP_BYTES: usize = 8 << 20;
 /// A column of ids soon outgrows this, and is then written plainly.
@@ -48,7 +48,7 @@ struct Texts {
 }
 
 impl Texts {
-    /// Leaves room for as much again.
+    /// Takes the texts, and leaves empty buffers of a similar capacity.
     fn take(&mut self) -> Self {
         let rows = self.row_numbers.len();
         let room = |column: &StringBuilder| StringBuilder::with_capacity(rows, column.values_slice().len() * 9 / 8);
@@ -72,7 +72,7 @@ impl Rows<'_> {
             let converter = scope.spawn(|| self.convert_all(receiver, &schema, is_settled));
             (self.gather(sender, &mut written), converter.join())
         });
-        // The converter is behind, so its fault is the earlier one.
+        // The converter works on earlier rows than the parser, so its error is reported first.
         written.findings.extend(converted.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
         gathered?;
         Ok(written)
@@ -92,7 +92,7 @@ impl Rows<'_> {
                 Line::Total => self.note(&mut written.findings, "total rows left out", record.row, ""),
                 Line::Title => self.note(&mut written.findings, "lines above the header left out", record.row, ""),
                 Line::RepeatedHeader => self.note(&mut written.findings, "repeated headers left out", record.row, ""),
-                Line::Misshapen => {
+                Line::Malformed => {
                     let (found, expected) = (record.cells.len(), self.layout.names.len());
                     let cause = if record.cells.iter().any(|cell| cell.contains("\\\"") || cell.ends_with('\\')) {
                         BACKSLASHES
@@ -113,8 +113,8 @@ impl Rows<'_> {
                         let problem = "files whose last row has no line end; it may be cut short";
                         let finding = self.job.finding(problem, format!("row {}", record.row));
                         let is_archived = self.job.request.input.reading.is_archived;
-                        let told = if is_archived { Told::AsADoubt } else { Told::AsAWarningOnly };
-                        written.findings.push(finding.told(told));
+                        let reporting = if is_archived { Reporting::Doubt } else { Reporting::WarningOnly };
+                        written.findings.push(finding.reported(reporting));
                     }
                     length_above = length;
                     written.rows += 1;
@@ -204,7 +204,7 @@ impl Rows<'_> {
                 let what = format!(
                     ", column {}: '{}' {fault}",
                     self.names[*place],
-                    abridged(texts[index].unwrap_or_default(), 80)
+                    shortened(texts[index].unwrap_or_default(), 80)
                 );
                 let setting = match fault {
                     Fault::Not(_) if !std::mem::replace(&mut is_good[index], false) => return Ok(()),
@@ -238,7 +238,7 @@ impl Rows<'_> {
     }
 }
 
-/// Quick to write and to read again. Only the times have statistics, as an export is in no other order.
+/// These settings are fast to write and to read. Only times have statistics, because exports are sorted only by time.
 fn copy_properties(schema: &Schema, first: Option<&Texts>) -> WriterProperties {
     let common = WriterProperties::builder()
         .set_dictionary_enabled(false)
