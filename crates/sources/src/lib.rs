@@ -26,7 +26,6 @@ use capsql_core::session::{Inputs, Work};
 use capsql_planner::Library;
 use capsql_udfs::standard_columns;
 use datafusion::common::TableReference;
-use datafusion::datasource::ViewTable;
 use datafusion::prelude::SessionContext;
 
 pub use self::archive::{Days, collect, is_same_place, verify};
@@ -89,18 +88,9 @@ async fn register(
     if options.demo {
         for (kind, batch) in demo::warehouse()? {
             let kind = Kind::find(library, kind)?;
-            let file = loader.hold(&format!("demo/{}", kind.name), &batch, &kind.wanted()).await?;
-            add(
-                kind,
-                Source {
-                    label: DEMO_SOURCE.to_owned(),
-                    zone: DEMO_ZONE.to_owned(),
-                    files: vec![file],
-                    findings: Vec::new(),
-                    is_clean: false,
-                    is_trusted: false,
-                },
-            );
+            let file = loader.in_memory(&format!("demo/{}", kind.name), &batch, &kind.wanted()).await?;
+            let (label, zone) = (DEMO_SOURCE.to_owned(), DEMO_ZONE.to_owned());
+            add(kind, Source { label, zone, files: vec![file], ..Source::default() });
         }
     }
     // A misspelt kind is reported before any time is spent on reading.
@@ -115,7 +105,7 @@ async fn register(
             Some(source) => source,
             None => loader.load(&input, kind.wanted()).await?,
         };
-        warn_if_out_of_reach(&source, options);
+        warn_if_cluster_cannot_read(&source, options);
         // An archive's other tables come with its tasks.
         let is_archive = kind.name == "tasks" && source.files.iter().any(|file| file.is_archived);
         add(kind, source);
@@ -139,28 +129,26 @@ async fn register(
         let feeds =
             |kind: &Kind| kind.fills(name) || (kind.name == spark::KIND && spark::TABLES.contains(&name.as_str()));
         if exports.iter().any(|export| feeds(&export.kind)) {
-            let cure = if standard_columns(name).is_some() {
+            let advice = if standard_columns(name).is_some() {
                 format!("--source {name}=... adds to it")
             } else {
                 "Choose another name".to_owned()
             };
-            fail!("--table {name} would hide what a source feeds. {cure}");
+            fail!("--table {name} would hide what a source feeds. {advice}");
         }
         let source = loader.load(input, Wanted::everything()).await?;
-        warn_if_out_of_reach(&source, options);
+        warn_if_cluster_cannot_read(&source, options);
         audit::warn_of(&source.findings, &work.statement);
-        let files: Vec<_> = source.files.iter().enumerate().collect();
-        let columns = scan::columns_of(&source.files.iter().collect::<Vec<_>>(), &[], &options.zone);
-        let plan = scan::plan(&files, &columns, &options.zone).and_then(scan::without_file_number).at(&source.label)?;
+        let view = scan::view_of(&source.files.iter().collect::<Vec<_>>(), &options.zone).at(&source.label)?;
         context.deregister_table(TableReference::bare(name.as_str()))?;
-        context.register_table(TableReference::bare(name.as_str()), Arc::new(ViewTable::new(plan, None)))?;
+        context.register_table(TableReference::bare(name.as_str()), Arc::new(view))?;
     }
     Ok(loader.staging)
 }
 
-fn warn_if_out_of_reach(source: &Source, options: &SourceOptions) {
+fn warn_if_cluster_cannot_read(source: &Source, options: &SourceOptions) {
     if options.has_cluster && !source.files.iter().all(|file| is_bucket(&file.object.url)) {
-        let cure = "A cluster reads only typed Parquet in a bucket, such as `capsql collect` writes";
-        warn(&format!("{} is read on this machine. {cure}", source.label));
+        let advice = "A cluster reads only typed Parquet in a bucket, such as `capsql collect` writes";
+        warn(&format!("{} is read on this machine. {advice}", source.label));
     }
 }

@@ -6,6 +6,7 @@ use capsql_core::error::{Result, failure};
 use capsql_planner::{Column, ValueType, conversion};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::ScalarValue;
+use datafusion::datasource::ViewTable;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, cast, ident, lit};
@@ -13,7 +14,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, cas
 use super::files::{DataFile, FILE_NUMBER};
 use super::parquet_files::ParquetFiles;
 
-/// Holds signed and unsigned 64-bit integers.
+/// This type holds both signed and unsigned 64-bit integers.
 const ANY_INTEGER: DataType = DataType::Decimal128(20, 0);
 
 fn is_whole(data_type: &DataType) -> bool {
@@ -27,7 +28,7 @@ pub fn columns_of(files: &[&DataFile], declared: &[Column], zone: &str) -> Vec<F
     for (name, source) in files.iter().flat_map(|file| &file.columns) {
         let own = ValueType::nearest(source.data_type())
             .filter(|_| !source.data_type().is_nested() && *source.data_type() != DataType::UInt64);
-        // A kind takes what is nested as JSON text.
+        // A kind receives nested values as JSON text.
         let own = own.or((source.data_type().is_nested() && !declared.is_empty()).then_some(ValueType::Text));
         let own = own.map_or_else(|| source.data_type().clone(), |value_type| value_type.arrow(zone));
         match columns.iter().position(|column| column.name().eq_ignore_ascii_case(name)) {
@@ -53,7 +54,7 @@ pub fn columns_of(files: &[&DataFile], declared: &[Column], zone: &str) -> Vec<F
     columns
 }
 
-/// `columns` and [`FILE_NUMBER`] of the numbered files. Those that are read alike share a scan.
+/// Plans a scan that gives `columns` and [`FILE_NUMBER`]. Files that are read in the same way share one scan.
 pub fn plan(files: &[(usize, &DataFile)], columns: &[Field], zone: &str) -> Result<LogicalPlan> {
     let mut groups: Vec<(Shape, Vec<_>)> = Vec::new();
     for (number, file) in files {
@@ -84,9 +85,12 @@ pub fn filtered(rows: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
     Ok(LogicalPlanBuilder::from(rows).filter(condition)?.build()?)
 }
 
-pub fn without_file_number(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let kept = plan.schema().columns().into_iter().filter(|column| column.name != FILE_NUMBER).map(Expr::Column);
-    Ok(LogicalPlanBuilder::from(plan.clone()).project(kept)?.build()?)
+/// A table with all the rows and columns of these files, and without [`FILE_NUMBER`].
+pub fn view_of(files: &[&DataFile], zone: &str) -> Result<ViewTable> {
+    let numbered: Vec<_> = files.iter().copied().enumerate().collect();
+    let rows = plan(&numbered, &columns_of(files, &[], zone), zone)?;
+    let kept = rows.schema().columns().into_iter().filter(|column| column.name != FILE_NUMBER).map(Expr::Column);
+    Ok(ViewTable::new(LogicalPlanBuilder::from(rows.clone()).project(kept)?.build()?, None))
 }
 
 /// How a file is read.
@@ -125,28 +129,20 @@ impl Shape {
                 .find(|known| known.name() == source.name())
                 .cloned();
             let read_as = known.unwrap_or_else(|| {
-                stored.push(Field::new(
-                    source.name(),
-                    if is_plain { target } else { source.data_type() }.clone(),
-                    true,
-                ));
+                let data_type = if is_plain { target } else { source.data_type() };
+                stored.push(Field::new(source.name(), data_type.clone(), true));
                 stored[stored.len() - 1].clone()
             });
             let value = ident(source.name());
-            outputs.push(
-                match value_type {
-                    _ if read_as.data_type() == target => value,
-                    Some(value_type) => conversion(
-                        value,
-                        &value_type,
-                        &file.zone,
-                        zone,
-                        &format!("{}, column {}", file.source, source.name()),
-                    )?,
-                    None => cast(value, target.clone()),
+            let converted = match value_type {
+                _ if read_as.data_type() == target => value,
+                Some(value_type) => {
+                    let context = format!("{}, column {}", file.source, source.name());
+                    conversion(value, &value_type, &file.zone, zone, &context)?
                 }
-                .alias(column.name()),
-            );
+                None => cast(value, target.clone()),
+            };
+            outputs.push(converted.alias(column.name()));
         }
         outputs.push(ident(FILE_NUMBER));
         Ok(Self { store: file.object.url.clone(), stored, folders, outputs })

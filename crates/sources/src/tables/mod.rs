@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use capsql_core::error::{At, Result};
 use capsql_core::session::RepeatedWarnings;
-use capsql_planner::{Statement, conform, schema_of};
+use capsql_planner::{Statement, conform};
 use capsql_udfs::{STANDARD_TABLES, standard_columns};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
@@ -29,14 +29,14 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 use tokio::sync::OnceCell;
 
-pub use self::duplicates::{TASK_PREFERENCE, refuse_unlike_bills, with_attempts_apart};
+pub use self::duplicates::{TASK_PREFERENCE, refuse_conflicting_bills, with_attempt_ids};
 pub use self::export::{Export, Source};
 pub use self::id_hash::ID_HASH;
 pub use self::ids::{IsAmong, TaskIds};
 pub use self::temporary_session::{TemporarySession, quoted};
-use super::audit::{self, Finding, Told};
+use super::audit::{self, Finding, Reporting};
 use super::files::EMPTY_EXPORT;
-use super::kind::{ARCHIVED_TABLES, AUDIT};
+use super::kind::{ARCHIVED_TABLES, AUDIT, standard_schema};
 use super::pruning::has_subquery;
 use super::scan::union;
 use crate::options::SourceOptions;
@@ -54,17 +54,16 @@ pub fn register(context: &SessionContext, exports: &[Arc<Export>], options: &Sou
         });
         context.register_table(TableReference::bare(name), Arc::clone(&table) as _).at(name).map(|_| table)
     };
-    let standard_schema = |name: &str| schema_of(&standard_columns(name).unwrap_or_default(), zone);
     let mut audited = Vec::new();
     for (name, _) in STANDARD_TABLES.iter().filter(|(name, _)| *name != AUDIT) {
         let feeding: Vec<_> = exports.iter().filter(|export| export.kind.fills(name)).cloned().collect();
         if *name == "dependencies" && feeding.is_empty() {
-            add(name, standard_schema(name), Content::Inferred)?;
+            add(name, standard_schema(name, zone), Content::Inferred)?;
         } else {
-            audited.push(add(name, standard_schema(name), Content::Fed(feeding))?);
+            audited.push(add(name, standard_schema(name, zone), Content::Fed(feeding))?);
         }
     }
-    add(AUDIT, standard_schema(AUDIT), Content::Audit(audited))?;
+    add(AUDIT, standard_schema(AUDIT, zone), Content::Audit(audited))?;
     for export in exports {
         if let Some(name) = &export.kind.kept_as {
             add(name, Arc::new(Schema::new(export.columns(zone))), Content::Whole(Arc::clone(export)))?;
@@ -108,56 +107,33 @@ impl Table {
             Content::Fed(exports) => self.feed(exports, session).await?,
             Content::Whole(export) => export.distinct_rows(session).await?.clone(),
             Content::Inferred => {
-                let edges =
-                    session.0.create_logical_plan("SELECT * FROM infer_dependencies(tasks, job_dependencies)").await?;
-                let batches = session
-                    .frame(conform(
-                        edges,
-                        &standard_columns(&self.name).unwrap_or_default(),
-                        session.zone(),
-                        "infer_dependencies",
-                    )?)
-                    .collect()
-                    .await?;
-                let batches = batches
-                    .iter()
-                    .map(|batch| RecordBatch::try_new(Arc::clone(&self.schema), batch.columns()[..2].to_vec()));
-                let rows = MemTable::try_new(Arc::clone(&self.schema), vec![batches.collect::<Result<_, _>>()?])?;
-                Cleaned { plan: self.scan_of(Arc::new(rows))?, findings: Vec::new() }
+                let sql = "SELECT * FROM infer_dependencies(tasks, job_dependencies)";
+                let edges = session.0.create_logical_plan(sql).await?;
+                let columns = standard_columns(&self.name).unwrap_or_default();
+                let edges = conform(edges, &columns, session.zone(), "infer_dependencies")?;
+                let mut batches = Vec::new();
+                for batch in session.frame(edges).collect().await? {
+                    batches.push(RecordBatch::try_new(Arc::clone(&self.schema), batch.columns()[..2].to_vec())?);
+                }
+                self.in_memory(batches)?
             }
             Content::Audit(tables) => {
                 let mut findings: Vec<Finding> = Vec::new();
                 for table in tables {
-                    // An export that feeds two tables brings its findings to both.
-                    let known = findings.clone();
-                    findings.extend(
-                        table
-                            .cleaned(session)
-                            .await?
-                            .findings
-                            .iter()
-                            .filter(|finding| !known.contains(finding))
-                            .cloned(),
-                    );
+                    // An export that feeds two tables brings its findings to both, but they must count once.
+                    let mut found = table.cleaned(session).await?.findings.clone();
+                    found.retain(|finding| !findings.contains(finding));
+                    findings.extend(found);
                 }
-                let rows = MemTable::try_new(
-                    Arc::clone(&self.schema),
-                    vec![vec![audit::to_batch(&findings, Arc::clone(&self.schema))?]],
-                )?;
-                Cleaned { plan: self.scan_of(Arc::new(rows))?, findings: Vec::new() }
+                self.in_memory(vec![audit::to_batch(&findings, Arc::clone(&self.schema))?])?
             }
         };
         if self.is_as_of {
             plan = as_of::known_rows(&self.name, plan, session, &mut findings).await?;
         }
         let columns = self.schema.fields().iter().map(|field| ident(field.name()));
-        Ok(Cleaned {
-            plan: LogicalPlanBuilder::from(plan)
-                .project(columns)?
-                .alias(TableReference::bare(self.name.as_str()))?
-                .build()?,
-            findings,
-        })
+        let named = LogicalPlanBuilder::from(plan).project(columns)?.alias(TableReference::bare(self.name.as_str()))?;
+        Ok(Cleaned { plan: named.build()?, findings })
     }
 
     async fn feed(&self, exports: &[Arc<Export>], session: &TemporarySession) -> Result<Cleaned> {
@@ -168,7 +144,7 @@ impl Table {
         for export in exports {
             inputs.extend(export.feeds(&self.name, session, &mut findings).await?);
         }
-        // A day's storage, or a charge, may have been restated since it was archived.
+        // Storage and costs may have been corrected since they were archived, so the archive comes last.
         inputs.sort_by_key(|input| input.is_archive && ids.is_none());
         let may_overlap = if ids.is_some() { exports.len() > 1 } else { inputs.len() > 1 };
         for input in inputs {
@@ -178,9 +154,9 @@ impl Table {
             let known = findings.len();
             let cleaned = rules::apply(&self.name, &input, labels.len(), ids.as_mut(), session, &mut findings);
             let cleaned = cleaned.await.at(&input.label)?;
-            // An export whose rows are all left out tells a monitor as little as an empty one.
+            // If all the rows of an export are left out, monitoring must treat it as empty.
             if input.is_whole_history && findings.len() > known && !session.has_rows(cleaned.clone()).await? {
-                findings.push(Finding::new(&input.label, EMPTY_EXPORT, 1, &input.label).told(Told::InTheAuditOnly));
+                findings.push(Finding::new(&input.label, EMPTY_EXPORT, 1, &input.label).reported(Reporting::AuditOnly));
             }
             feeds.push(cleaned);
             labels.push(input.label);
@@ -188,18 +164,25 @@ impl Table {
         let labels: Vec<&str> = labels.iter().map(String::as_str).collect();
         let mut plan = match (self.name.as_str(), ids) {
             _ if feeds.is_empty() => self.scan_of(Arc::new(EmptyTable::new(Arc::clone(&self.schema))))?,
-            (_, Some(ids)) => duplicates::one_row_a_task(union(feeds)?, ids, &labels, session, &mut findings).await?,
-            ("prices", _) => duplicates::one_row_a_price(union(feeds)?, &labels, session, &mut findings).await?,
+            (_, Some(ids)) => {
+                duplicates::deduplicate_tasks(union(feeds)?, ids, &labels, session, &mut findings).await?
+            }
+            ("prices", _) => duplicates::deduplicate_prices(union(feeds)?, &labels, session, &mut findings).await?,
             _ => union(feeds)?,
         };
         if may_overlap && ARCHIVED_TABLES.contains(&self.name.as_str()) {
-            plan = duplicates::one_source_a_row(&self.name, plan, &labels, session, &mut findings).await?;
+            plan = duplicates::deduplicate_across_sources(&self.name, plan, &labels, session, &mut findings).await?;
         }
         if ["prices", "offers"].contains(&self.name.as_str()) {
             plan =
                 session.over(&format!("SELECT * FROM _with_list_{}((SELECT * FROM input))", self.name), plan).await?;
         }
         Ok(Cleaned { plan, findings })
+    }
+
+    fn in_memory(&self, batches: Vec<RecordBatch>) -> Result<Cleaned> {
+        let rows = MemTable::try_new(Arc::clone(&self.schema), vec![batches])?;
+        Ok(Cleaned { plan: self.scan_of(Arc::new(rows))?, findings: Vec::new() })
     }
 
     fn scan_of(&self, table: Arc<dyn TableProvider>) -> Result<LogicalPlan> {
