@@ -1,12 +1,13 @@
 //! The validated settings of one run, from the flags and `capsql.toml`, and the part of them that each crate takes.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use capsql_cluster::{Address, Client, NodeOptions};
 use capsql_core::error::{Result, failure};
 use capsql_core::library::LibraryOptions;
-use capsql_core::output::OutputOptions;
-use capsql_core::session::{Extension, SessionOptions};
+use capsql_core::output::{Format, OutputOptions};
+use capsql_core::session::{Engine, Extension, Session, SessionOptions};
 use capsql_sources::SourceOptions;
 use chrono::{DateTime, Utc};
 use include_dir::{Dir, include_dir};
@@ -17,14 +18,15 @@ pub static BUILT_IN_QUERIES: Dir = include_dir!("$CARGO_MANIFEST_DIR/queries");
 
 #[derive(Debug, Clone)]
 pub struct Settings {
+    /// Also holds the time zone and the thread count of the whole run.
     pub inputs: SourceOptions,
     pub library: LibraryOptions,
-    pub output: OutputOptions,
-    pub zone: String,
+    pub format: Format,
+    pub output_file: Option<PathBuf>,
+    pub raw: bool,
     /// What `now()` gives.
     pub as_of: Option<DateTime<Utc>>,
     pub memory_limit_bytes: Option<usize>,
-    pub threads: usize,
     /// The scheduler.
     pub cluster: Option<Address>,
     /// From `--arg`.
@@ -32,6 +34,19 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn engine(&self) -> Result<Engine> {
+        Engine::new(self.inputs.threads)
+    }
+
+    pub fn open_session(&self, engine: &Engine) -> Result<Session> {
+        engine.run(async |work| Session::open(self.session(), work).await)
+    }
+
+    pub fn output(&self) -> OutputOptions {
+        let (file, zone) = (self.output_file.clone(), self.inputs.zone.clone());
+        OutputOptions { format: self.format, file, zone, raw: self.raw }
+    }
+
     pub fn session(&self) -> SessionOptions {
         let mut extensions: Vec<Arc<dyn Extension>> = Vec::new();
         if let Some(scheduler) = self.cluster.clone() {
@@ -39,11 +54,11 @@ impl Settings {
         }
         extensions.push(Arc::new(DefaultArgsCheck(self.library.clone())));
         SessionOptions {
-            zone: self.zone.clone(),
+            zone: self.inputs.zone.clone(),
             as_of: self.as_of,
-            threads: self.threads,
+            threads: self.inputs.threads,
             memory_limit_bytes: self.memory_limit_bytes,
-            raw: self.output.raw,
+            raw: self.raw,
             args: self.args.clone(),
             library: self.library.clone(),
             extensions,
@@ -56,7 +71,7 @@ impl Settings {
             scheduler: self.cluster.clone(),
             built_in_queries: &BUILT_IN_QUERIES,
             store_auth: self.inputs.store_auth,
-            threads: self.threads,
+            threads: self.inputs.threads,
             memory_limit_bytes: self.memory_limit_bytes,
         }
     }

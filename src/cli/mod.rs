@@ -92,12 +92,14 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
     }
     let done = match command {
         Some(Command::Check { names, options, .. }) => {
-            return check::run(settings.session(), &names, options.over(check_options), &settings.output);
+            return check::run(settings.session(), &names, options.over(check_options), &settings.output());
         }
-        Some(Command::Report { name, .. }) => capsql_report::run(settings.session(), name.as_deref(), settings.output),
+        Some(Command::Report { name, .. }) => {
+            capsql_report::run(settings.session(), name.as_deref(), settings.output())
+        }
         Some(Command::Serve { options, .. }) => serve::run(settings.session(), options.over(serve_options)),
         Some(Command::Bench { plan, options, .. }) => {
-            bench::run(settings.session(), &plan, options, settings.inputs.store_auth, &settings.output)
+            bench::run(settings.session(), &plan, options, settings.inputs.store_auth, &settings.output())
         }
         Some(Command::Run { name, .. }) => {
             let args = settings.args.clone();
@@ -112,7 +114,7 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
         Some(Command::Test { paths, .. }) => test(paths, &flags),
         Some(Command::Reference { .. }) => {
             let page = help::reference(&*settings.library.load()?)?;
-            match &settings.output.file {
+            match &settings.output_file {
                 Some(path) => write_whole(path, &page),
                 None => Ok(write!(io::stdout(), "{page}")?),
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use capsql_cluster::Address;
 use capsql_core::error::{At, Result, fail, failure};
 use capsql_core::library::LibraryOptions;
-use capsql_core::output::{Format, OutputOptions, refuse_to_replace_an_input, warn};
+use capsql_core::output::{Format, refuse_to_replace_an_input, warn};
 use capsql_core::session::Inputs;
 use capsql_planner::{Spelling, ValueType, convert, did_you_mean};
 use capsql_sources::{DEMO_ZONE, Input, Reading, SourceOptions};
@@ -67,23 +67,18 @@ pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
             default_args: project.args,
         },
         as_of: flags.as_of.as_deref().map(|text| instant(text, &zone)).transpose().at("--as-of")?,
-        output: OutputOptions {
-            format: match (flags.format, &flags.output) {
-                (Some(format), _) => format,
-                (None, Some(path)) => Format::of_file(path)?,
-                (None, None) => Format::Table,
-            },
-            file: flags.output,
-            zone: zone.clone(),
-            raw: flags.raw,
+        format: match (flags.format, &flags.output) {
+            (Some(format), _) => format,
+            (None, Some(path)) => Format::of_file(path)?,
+            (None, None) => Format::Table,
         },
-        zone,
+        output_file: flags.output,
+        raw: flags.raw,
         memory_limit_bytes: flags.memory_limit.as_deref().map(memory_bytes).transpose()?,
-        threads,
         cluster: flags.cluster.as_deref().map(Address::of_url).transpose().at("--cluster")?,
         args: flags.arg.iter().map(|text| key_and_value(text)).collect::<Result<_>>()?,
     };
-    if let Some(path) = &settings.output.file {
+    if let Some(path) = &settings.output_file {
         refuse_to_replace_an_input(&path.to_string_lossy(), &settings.inputs.all())?;
     }
     if settings.inputs.demo && !settings.inputs.sources.is_empty() {

@@ -16,7 +16,7 @@ const REPORT_TAG: &str = "report";
 /// Lists all that can be listed, and then fails if any file is broken.
 pub fn list(settings: &Settings, tag: Option<&str>) -> Result<()> {
     let library = settings.library.load()?;
-    let mut printer = Printer::new(&settings.output);
+    let mut printer = Printer::new(&settings.output());
     printer.print(&listing(&library, settings, tag)?)?;
     printer.finish()?;
     let mut broken: Vec<Error> =

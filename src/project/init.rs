@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use capsql_core::error::{At, Result, fail};
-use capsql_core::output::{Format, OutputOptions, note, write_whole};
+use capsql_core::output::{Format, note, write_whole};
 use capsql_sources::{Input, StoreAuth, without_secrets};
 use clap::ValueEnum;
 use include_dir::{Dir, include_dir};
@@ -48,8 +48,7 @@ fn draft_deadlines(settings: &Settings) -> String {
         note(&format!("kept {DEADLINES_FILE}"));
         return unused;
     }
-    let output = OutputOptions { file: Some(DEADLINES_FILE.into()), format: Format::Csv, ..settings.output.clone() };
-    let to_file = Settings { output, ..settings.clone() };
+    let to_file = Settings { output_file: Some(DEADLINES_FILE.into()), format: Format::Csv, ..settings.clone() };
     let drafted = Shell::open(to_file, false).and_then(|mut shell| {
         shell.run_query("draft_deadlines", &[])?;
         shell.finish()
@@ -86,7 +85,7 @@ fn write_missing(folder: &Dir) -> Result<()> {
 
 /// The zone is written down, so that the project's days don't move with the machine that runs it.
 fn project_file(settings: &Settings) -> Result<String> {
-    let zone = Value::from(settings.zone.as_str());
+    let zone = Value::from(settings.inputs.zone.as_str());
     let mut text = format!("# The zone of days, of times of day, and of times that name none.\ntimezone = {zone}\n\n");
     if settings.inputs.store_auth != StoreAuth::default()
         && let Some(how) = settings.inputs.store_auth.to_possible_value()

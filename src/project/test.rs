@@ -115,9 +115,9 @@ struct State {
 
 impl Database {
     fn open(settings: Settings) -> Result<Self> {
-        let mut engine = Engine::new(settings.threads)?;
+        let mut engine = settings.engine()?;
         engine.kept_warnings = Some(Mutex::default());
-        let session = engine.run(async |work| Session::open(settings.session(), work).await)?;
+        let session = settings.open_session(&engine)?;
         Ok(Self(Arc::new(Mutex::new(State { engine, session, is_interrupted: false }))))
     }
 

@@ -130,7 +130,7 @@ impl Shell {
             return self.save_query(path.with_extension("sql"));
         }
         refuse_to_replace_an_input(&path.to_string_lossy(), &self.settings.inputs.all())?;
-        let mut printer = Printer::new(&self.settings.output);
+        let mut printer = Printer::new(&self.settings.output());
         (printer.format, printer.file) = (Format::of_file(path)?, Some(path.to_owned()));
         self.with_last_result(async |stream, _| printer.print_stream(stream, || ()).await)?;
         printer.finish()?;

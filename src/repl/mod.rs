@@ -26,7 +26,7 @@ pub fn interact(settings: Settings) -> Result<()> {
         (false, 0) => "no data (start with --source or --demo)",
         (false, _) => "your data",
     };
-    let greeting = format!("capsql {} on {data}, in {}.", env!("CARGO_PKG_VERSION"), settings.zone);
+    let greeting = format!("capsql {} on {data}, in {}.", env!("CARGO_PKG_VERSION"), settings.inputs.zone);
     let mut shell = Shell::open(settings, true)?;
     shell.warn_of_broken_files(None);
     note(&format!("{greeting}\nTry .run cu_sizing, .queries or .help. SQL ends with a semicolon."));

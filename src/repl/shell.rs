@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::time::Instant;
 
-use capsql_core::error::{At, Result};
+use capsql_core::error::{At, Result, fail};
 use capsql_core::library;
-use capsql_core::output::{Format, Printer, Rows, note, warn};
+use capsql_core::output::{Format, Printer, Rows, chart, note, terminal_width, warn};
 use capsql_core::session::{Engine, Session, Work, split};
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 
 use crate::settings::Settings;
@@ -38,9 +39,9 @@ pub struct LastResult {
 
 impl Shell {
     pub fn open(settings: Settings, is_interactive: bool) -> Result<Self> {
-        let engine = Engine::new(settings.threads)?;
-        let printer = Printer::new(&settings.output);
-        let session = engine.run(async |work| Session::open(settings.session(), work).await)?;
+        let engine = settings.engine()?;
+        let printer = Printer::new(&settings.output());
+        let session = settings.open_session(&engine)?;
         Ok(Self {
             broken_files: library::broken_files(&session.library),
             engine,
@@ -139,11 +140,9 @@ impl Shell {
     /// The last result, computed again if it was not kept.
     pub(super) fn with_last_result(
         &mut self,
-        use_rows: impl AsyncFnOnce(datafusion::execution::SendableRecordBatchStream, &Work) -> Result<()>,
+        use_rows: impl AsyncFnOnce(SendableRecordBatchStream, &Work) -> Result<()>,
     ) -> Result<()> {
-        let Some(last) = &self.last_result else {
-            capsql_core::error::fail!("there is no result yet: run a query first")
-        };
+        let Some(last) = &self.last_result else { fail!("there is no result yet: run a query first") };
         self.engine.run(async |work| match last.rows.as_ref().filter(|rows| rows.is_whole()) {
             Some(rows) => use_rows(rows.stream(), work).await,
             None => use_rows(self.session.execute(last.plan.clone(), work).await?, work).await,
@@ -151,14 +150,14 @@ impl Shell {
     }
 
     pub(super) fn chart(&mut self, column: Option<&str>) -> Result<()> {
-        let zone = self.settings.zone.clone();
+        let zone = self.settings.inputs.zone.clone();
         self.with_last_result(async |stream, work| {
             let rows = Rows::collect(stream, KEPT_ROWS).await?;
             if !rows.is_whole() {
-                capsql_core::error::fail!("the last result has over {KEPT_ROWS} rows: group it before charting it");
+                fail!("the last result has over {KEPT_ROWS} rows: group it before charting it");
             }
-            let width = capsql_core::output::terminal_width().unwrap_or(100);
-            let chart = capsql_core::output::chart::render(&rows.names(), &rows.cells(&zone)?, column, width)?;
+            let width = terminal_width().unwrap_or(100);
+            let chart = chart::render(&rows.names(), &rows.cells(&zone)?, column, width)?;
             work.hide_progress();
             Ok(write!(std::io::stdout(), "{chart}")?)
         })
