@@ -9,12 +9,12 @@ use capsql_core::session::Extension;
 use capsql_planner::{Library, did_you_mean};
 use datafusion::prelude::SessionContext;
 
-/// TOML puts a key that is typed at the end of the file into the last section.
+/// A key that is added at the end of the file belongs to the last section, so these often land in `[args]` by mistake.
 const TOP_LEVEL_KEYS: &str = "source sources table tables demo timezone as_of store_auth encoding date_format decimal \
     columns sheet skip_bad_rows trust_export queries format output raw memory_limit threads cluster";
 const CHECK_KEYS: &str = "exclude fail_on_skip webhook webhook_format webhook_on webhook_timeout webhook_retries";
 
-/// A key of `[args]` goes only to the queries that take it, so a misspelt one would be lost.
+/// A key of `[args]` goes only to the queries that take it, so a misspelt key would be ignored without this check.
 pub struct DefaultArgsCheck(pub LibraryOptions);
 
 #[async_trait::async_trait(?Send)]
@@ -35,7 +35,7 @@ impl Extension for DefaultArgsCheck {
                 fail!("{key} is under [args] in the project's file, where it does nothing: move it {place}");
             }
         }
-        // The query that takes it may be one that can't be read.
+        // The key may belong to a query whose file is broken, so the message names such a file.
         let broken = broken_files(library).into_iter().next().map(|(_, reason)| format!(" Note that {reason}"));
         fail!(
             "no query takes {key}, a key of [args].{} Correct or remove it.{}",

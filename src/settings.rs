@@ -24,12 +24,12 @@ pub struct Settings {
     pub format: Format,
     pub output_file: Option<PathBuf>,
     pub raw: bool,
-    /// What `now()` gives.
+    /// The time that `now()` returns, if `--as-of` fixes it.
     pub as_of: Option<DateTime<Utc>>,
     pub memory_limit_bytes: Option<usize>,
-    /// The scheduler.
+    /// The address of the cluster's scheduler.
     pub cluster: Option<Address>,
-    /// From `--arg`.
+    /// The keys and values of `--arg`.
     pub args: Vec<(String, String)>,
 }
 

@@ -8,7 +8,7 @@ use crate::settings::Settings;
 
 pub fn collect(mut settings: Settings, location: &str, replaced: Option<Days>) -> Result<()> {
     refuse_to_write_into(location, &settings)?;
-    // A project reads its archive, which need not exist yet.
+    // A project may list this archive as a source. It is left out, because it may not exist yet.
     settings.inputs.sources.retain(|input| !is_same_place(&input.location, location));
     settings.inputs.tables.retain(|input| !is_same_place(&input.location, location));
     settings.inputs.sources.iter_mut().for_each(|input| input.reading.is_archived = true);

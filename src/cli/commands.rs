@@ -1,4 +1,4 @@
-//! The commands, as typed.
+//! The commands, as the user types them.
 
 use std::path::PathBuf;
 
@@ -39,7 +39,8 @@ pub struct CommandLine {
     pub command: Option<Command>,
 }
 
-// Each command has the flags again. As clap's global flags, those after it would replace those before.
+// Each command repeats the flags. If they were clap's global flags, a list that is given after the command would
+// replace the one given before it.
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Run a saved query or any table function
@@ -146,7 +147,7 @@ pub enum Command {
 }
 
 impl CommandLine {
-    /// The flags before and after the command, together.
+    /// Merges the flags that come before the command with those that come after it.
     pub fn take_flags(&mut self) -> Flags {
         let before = std::mem::take(&mut self.flags);
         match &mut self.command {
@@ -174,14 +175,14 @@ impl CommandLine {
 /// A script that completes the commands, the flags, and the names that `run`, `show`, `check` and `report` take.
 pub fn completions(shell: Shell, queries: Vec<String>, checks: Vec<String>, reports: Vec<String>) -> Vec<u8> {
     let mut command = CommandLine::command();
-    let offers = [
+    let completed = [
         ("run", "name", &queries),
         ("show", "name", &queries),
         ("check", "names", &checks),
         ("report", "name", &reports),
     ];
-    for (subcommand, argument, names) in offers {
-        // A file's name must not become shell code.
+    for (subcommand, argument, names) in completed {
+        // The names come from files, so other characters are left out: the shell could run them as code.
         let plain = names.iter().filter(|name| name.chars().all(|next| next.is_alphanumeric() || next == '_'));
         let names = PossibleValuesParser::new(plain.map(|name| &*name.clone().leak()));
         command = command.mut_subcommand(subcommand, |own| own.mut_arg(argument, |name| name.value_parser(names)));

@@ -1,4 +1,4 @@
-//! The flags that every command takes, as typed.
+//! The flags that every command takes, as the user types them.
 
 use std::path::PathBuf;
 
@@ -81,7 +81,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// These flags on top of others: lists add up, and a single value replaces.
+    /// Merges these flags with `base`. Lists are joined, and a single value replaces that of `base`.
     pub fn over(self, base: Self) -> Self {
         Self {
             source: [base.source, self.source].concat(),

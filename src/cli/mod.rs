@@ -1,4 +1,4 @@
-//! From the command line to an exit status.
+//! Reads the command line, runs the command, and returns the exit status.
 
 mod archive;
 mod commands;
@@ -62,7 +62,7 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
     };
     let (check_options, serve_options) = (project.check.clone(), project.serve.clone());
     if matches!(command_line.command, Some(Command::Report { .. })) {
-        // A report goes by its file's extension, and has formats of its own.
+        // A report takes its format from its file's extension, so the project's output settings do not apply.
         (project.flags.format, project.flags.output) = (None, None);
         flags.format = flags.format.or(Some(Format::Markdown));
     }
@@ -80,13 +80,15 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
     {
         fail!("--arg goes with `run NAME`, `check` or `report`. In SQL, write name => value");
     }
-    // These must outlive a query, or have engines of their own running.
-    let is_lasting = matches!(command, Some(Command::Serve { .. } | Command::Cluster { .. } | Command::Bench { .. }));
-    if !is_lasting {
+    // The memory watchdog can end the process. These commands must survive a large query, or must stop the engines
+    // that they started, so they run without it.
+    let is_long_running =
+        matches!(command, Some(Command::Serve { .. } | Command::Cluster { .. } | Command::Bench { .. }));
+    if !is_long_running {
         settings.memory_limit_bytes = settings.memory_limit_bytes.or(machine_memory_bytes().map(|bytes| bytes / 4 * 3));
         settings.memory_limit_bytes.into_iter().for_each(watch_memory);
     }
-    // These end in an order of their own.
+    // `cluster` and `bench` handle signals themselves, because they must shut down in a certain order.
     if !matches!(command, Some(Command::Cluster { .. } | Command::Bench { .. })) {
         watch_for_termination(!matches!(command, Some(Command::Serve { .. })));
     }

@@ -1,4 +1,4 @@
-//! `capsql.toml`, as written.
+//! Reads `capsql.toml`. The values are validated later, together with the flags.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,7 @@ use crate::project::PROJECT_FILE;
 
 #[derive(Debug, Default)]
 pub struct Project {
-    /// None without a project's file.
+    /// The folder of `capsql.toml`, or None if there is no such file.
     pub folder: Option<PathBuf>,
     /// The keys that are also flags. Their paths are already resolved against `folder`.
     pub flags: Flags,
@@ -91,7 +91,7 @@ pub struct InputEntry {
 }
 
 impl InputEntry {
-    /// From `NAME=LOCATION`. The error does not repeat the text, which may be a signed URL.
+    /// Parses `NAME=LOCATION`. The error does not repeat the text, which may be a signed URL.
     pub fn parse(text: &str) -> Result<Self> {
         match text.split_once('=') {
             Some((name, location)) if !name.is_empty() && !location.is_empty() && !name.contains(['/', ':']) => {
@@ -103,13 +103,13 @@ impl InputEntry {
 }
 
 impl Project {
-    /// The one that `--config` names, else the current folder's, else an empty one.
+    /// Reads the file that `--config` names, or else the one in the current folder. With neither, the project is empty.
     pub fn find(flags: &Flags) -> Result<Self> {
         let here = Some(Path::new(PROJECT_FILE)).filter(|path| path.exists());
         Ok(flags.config.as_deref().or(here).map(Self::read).transpose()?.unwrap_or_default())
     }
 
-    /// Its queries and its zone alone, as a test must not depend on today's data.
+    /// Keeps only the queries, the time zone and the resource limits, because a test must not depend on today's data.
     pub fn for_tests(self) -> Self {
         let Flags { timezone, queries, memory_limit, threads, .. } = self.flags;
         let flags = Flags { timezone, queries, memory_limit, threads, ..Flags::default() };
@@ -119,7 +119,7 @@ impl Project {
     fn read(path: &Path) -> Result<Self> {
         let text = read_text(path).at(path.display())?;
         let place = |offset: usize| format!("{}, line {}", path.display(), text[..offset].matches('\n').count() + 1);
-        // The parser's own report quotes the line, which may hold a signed URL.
+        // The parser's own message is not shown, because it quotes the line, which may hold a signed URL.
         let file: File = toml::from_str(&text)
             .or_else(|error| Err(explain(&error)).at(place(error.span().unwrap_or_default().start)))?;
         let folder = path.parent().map(Path::to_path_buf).unwrap_or_default();
@@ -128,7 +128,7 @@ impl Project {
             let first_place = place(listed.span().start);
             let mut entries: Vec<InputEntry> = Vec::new();
             for (index, item) in one_or_many(listed.into_inner()).into_iter().enumerate() {
-                // Only the first one's line is known.
+                // The parser gives the line of the first entry only, so the others are named by their number.
                 let place =
                     if index == 0 { first_place.clone() } else { format!("{}, {what} {}", path.display(), index + 1) };
                 entries.extend(input_entries(item).at(place)?);
@@ -209,7 +209,7 @@ fn one_or_many(value: Value) -> Vec<Value> {
     }
 }
 
-/// As it would be typed after `--arg KEY=`.
+/// Writes a value as the user would type it after `--arg KEY=`.
 fn as_text(value: Value) -> String {
     match value {
         Value::String(text) => text,

@@ -118,7 +118,7 @@ fn input(entry: InputEntry, general: &Flags) -> Result<Input> {
     Ok(Input { name: entry.kind.to_lowercase(), location: entry.location, reading })
 }
 
-/// The name as the engine spells it.
+/// Checks a time zone's name, and returns it with the capital letters that the engine expects.
 fn zone(name: &str) -> Result<String> {
     let known = || chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());
     match known().find(|known| known.eq_ignore_ascii_case(name)) {
@@ -152,7 +152,7 @@ fn machine_zone() -> Result<String> {
     zone(&name).at("--timezone is not given, and the machine's zone can't be used")
 }
 
-/// `4G`, `512 MB`, `1.5GiB` or a count of bytes. A unit is 1024 of the one before.
+/// Parses `4G`, `512 MB`, `1.5GiB` or a number of bytes. Each unit is 1024 times the one before.
 fn memory_bytes(text: &str) -> Result<usize> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let power =

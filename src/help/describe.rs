@@ -1,4 +1,4 @@
-//! `list` and `show`.
+//! The commands `capsql list` and `capsql show`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -10,7 +10,8 @@ use capsql_udfs::scalar_help;
 
 const SCALARS: &str = "scalar";
 
-/// A section for each first tag. Source kinds have pages of their own, and are not called.
+/// Groups the functions by their first tag. Source kinds are left out, because users do not call them and the manual
+/// has separate pages for them.
 pub fn reference(library: &Library) -> Result<String> {
     for (_, reason) in broken_files(library) {
         warn(&reason);
@@ -72,7 +73,7 @@ fn describe(name: &str, definition: &Definition) -> String {
     text
 }
 
-/// Help is light Markdown already, but never HTML.
+/// Help text may use Markdown but not HTML, so only `<` is escaped.
 fn escaped(text: &str) -> String {
     text.replace('<', "&lt;")
 }

@@ -17,7 +17,7 @@ static STARTER: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/project/starter");
 
 const DEADLINES_FILE: &str = "deadlines.csv";
 
-/// Writes the starter files that the current folder lacks, and last the project's file.
+/// Writes the starter files that the current folder lacks. The project's file is written last.
 pub fn init(settings: &Settings) -> Result<()> {
     if Path::new(PROJECT_FILE).exists() {
         fail!("this folder has a {PROJECT_FILE} already, which is left as it is. Run `capsql init` in another");
@@ -33,7 +33,7 @@ pub fn init(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// Drafts the deadlines from the history, and gives the lines of the project's file that load them.
+/// Drafts the deadlines from the history, and returns the lines of the project's file that load them.
 fn draft_deadlines(settings: &Settings) -> String {
     if settings.inputs.sources.iter().any(|source| source.name == "deadlines")
         || (settings.inputs.sources.is_empty() && !settings.inputs.demo)
@@ -41,12 +41,13 @@ fn draft_deadlines(settings: &Settings) -> String {
         return String::new();
     }
     let source = format!("[[source]]\nkind = \"deadlines\"\nlocation = \"{DEADLINES_FILE}\"\n");
-    // The demo has deadlines already, and a file that was here before may be anything.
-    let unused =
+    // The lines are commented out for the demo, which has its own deadlines, and for an existing file, which may hold
+    // anything.
+    let commented_out =
         format!("\n# To plan with the deadlines in this file:\n# {}\n", source.trim_end().replace('\n', "\n# "));
     if Path::new(DEADLINES_FILE).exists() {
         note(&format!("kept {DEADLINES_FILE}"));
-        return unused;
+        return commented_out;
     }
     let to_file = Settings { output_file: Some(DEADLINES_FILE.into()), format: Format::Csv, ..settings.clone() };
     let drafted = Shell::open(to_file, false).and_then(|mut shell| {
@@ -57,11 +58,11 @@ fn draft_deadlines(settings: &Settings) -> String {
         note(&format!(
             "did not draft {DEADLINES_FILE}: {error}\nLater, run: capsql run draft_deadlines -o {DEADLINES_FILE}"
         ));
-        return unused;
+        return commented_out;
     }
     note(&format!("wrote {DEADLINES_FILE}: edit it to say when each job must really end"));
     if settings.inputs.demo {
-        unused
+        commented_out
     } else {
         format!(
             "\n# When each job must end. It is a draft from the history, for you to edit. Its rows win over window_end.\n{source}"
@@ -83,7 +84,7 @@ fn write_missing(folder: &Dir) -> Result<()> {
     folder.dirs().try_for_each(write_missing)
 }
 
-/// The zone is written down, so that the project's days don't move with the machine that runs it.
+/// The zone is written down, so that the project's days are the same on every machine.
 fn project_file(settings: &Settings) -> Result<String> {
     let zone = Value::from(settings.inputs.zone.as_str());
     let mut text = format!("# The zone of days, of times of day, and of times that name none.\ntimezone = {zone}\n\n");

@@ -21,7 +21,7 @@ const WARNINGS_QUERY: &str = ".warnings";
 pub fn test_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
-        // `capsql test long_tasks`, as a query is run by its name.
+        // A test can be given by its name alone, like a query: `capsql test long_tasks`.
         let by_name = Path::new("tests").join(path).with_extension("slt");
         let path = if !path.exists() && by_name.is_file() { &by_name } else { path };
         let found =
@@ -36,7 +36,7 @@ pub fn test_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 /// Runs every file, and fails if any did. `settings_for` takes the flags that a file asks for.
 pub fn test(files: &[PathBuf], settings_for: impl Fn(&[&str]) -> Result<Settings>) -> Result<()> {
-    // A test's session keeps its warnings to itself, and no test may call the broken file.
+    // Broken files are reported here, because a test's session prints no warnings and perhaps no test calls them.
     for (_, reason) in broken_files(&*settings_for(&[])?.library.load()?) {
         warn(&reason);
     }
@@ -61,9 +61,9 @@ pub fn test(files: &[PathBuf], settings_for: impl Fn(&[&str]) -> Result<Settings
     Ok(())
 }
 
-/// How many cases it has, and how many of them failed.
+/// Returns the number of cases in the file, and how many of them failed.
 fn run_file(path: &Path, settings_for: impl Fn(&[&str]) -> Result<Settings>) -> Result<(usize, usize)> {
-    let text = tidied(&read_text(path)?);
+    let text = normalized(&read_text(path)?);
     let records = sqllogictest::parse_with_name::<DefaultColumnType>(&text, path.display().to_string())
         .map_err(|error| failure!("line {}: {}", error.location().line(), error.kind()))?;
     let mut cases = 0;
@@ -87,7 +87,8 @@ fn run_file(path: &Path, settings_for: impl Fn(&[&str]) -> Result<Settings>) -> 
     let mut runner = Runner::new(|| async { Ok(database.clone()) });
     let mut failed = 0;
     for record in records {
-        // Not the runner's blocking call, as the planner can't block inside that executor. Nothing here waits.
+        // The runner's blocking call starts an executor, inside which the planner can't block. This future never
+        // waits, so polling it once is enough.
         let Some(Err(mismatch)) = runner.run_async(record).now_or_never() else { continue };
         if database.state().is_interrupted {
             return Err(Error::Interrupted);
@@ -98,10 +99,11 @@ fn run_file(path: &Path, settings_for: impl Fn(&[&str]) -> Result<Settings>) -> 
     Ok((cases, failed))
 }
 
-/// To the parser, a line of spaces is not blank, and the word after `query` is its types.
-fn tidied(text: &str) -> String {
-    let tidy = |line| if line == "query rowsort" { "query T rowsort" } else { line };
-    text.lines().map(|line| format!("{}\n", tidy(line.trim_end()))).collect()
+/// Corrects two common mistakes. The parser does not treat a line of spaces as blank, and it reads the word after
+/// `query` as the column types, even if that word is `rowsort`.
+fn normalized(text: &str) -> String {
+    let add_types = |line| if line == "query rowsort" { "query T rowsort" } else { line };
+    text.lines().map(|line| format!("{}\n", add_types(line.trim_end()))).collect()
 }
 
 #[derive(Clone)]
@@ -149,7 +151,7 @@ impl DB for Database {
     }
 }
 
-/// Six decimals, so that a test does not hang on the order in which doubles were added.
+/// Rounds to six decimals, so that a test does not depend on the order in which doubles were added.
 fn rounded(cell: &Cell) -> String {
     match cell {
         Cell::Null => "NULL".to_owned(),

@@ -1,4 +1,4 @@
-//! The dot commands.
+//! The REPL's commands that start with a dot, such as `.help`.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -85,7 +85,7 @@ impl Shell {
                 self.session = self.engine.run(async |work| self.session.reloaded(work).await)?;
                 self.broken_files = library::broken_files(&self.session.library);
                 self.warn_of_broken_files(None);
-                // Its plan reads files that have gone with the old session.
+                // A result that was not kept whole can't be computed again: the old session's files are deleted.
                 self.last_result.take_if(|last| last.rows.as_ref().is_none_or(|rows| !rows.is_whole()));
                 note("Reloaded.");
                 Ok(())
@@ -107,7 +107,7 @@ impl Shell {
     }
 
     fn describe(&mut self, relation: &str) -> Result<()> {
-        // Without its arguments a function has no columns to show.
+        // A function can't be planned without its required arguments, so its help is shown instead.
         let name = relation.trim().trim_end_matches("()").to_lowercase();
         if let Some(entry) = self.session.library.get(&name)
             && !self.session.table_names().contains(&name)
@@ -117,7 +117,7 @@ impl Shell {
         }
         let sql = format!("SELECT * FROM {relation}");
         let plan = self.engine.run(async |work| self.session.plan(&sql, work).await)?;
-        // Until its types are coerced, a union claims those of its first branch.
+        // The types are coerced first, because until then a union reports the types of its first branch.
         let config = self.session.context.copied_config();
         let plan = plan.map(|plan| TypeCoercion::new().analyze(plan, config.options())).transpose()?;
         let fields = plan.iter().flat_map(|plan| plan.schema().fields());
@@ -138,7 +138,7 @@ impl Shell {
         Ok(())
     }
 
-    /// A bare name goes to the project's folder of queries, and can be called at once.
+    /// A name without a folder is saved in the project's query folder. The query can be called at once.
     fn save_query(&mut self, mut path: PathBuf) -> Result<()> {
         let Some(sql) = self.last_sql.as_ref().map(|sql| format!("{sql};\n")) else {
             fail!("there is no SQL to save yet")

@@ -1,4 +1,4 @@
-//! What the line editor asks: completions, colours, and whether the input is finished.
+//! Gives the line editor its completions and colours, and tells it whether the input is finished.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +13,7 @@ use rustyline::{Context, Helper};
 
 use super::commands::command_names;
 
-/// The parser knows a thousand keywords, most of them fine names for a column.
+/// Only the common keywords are listed. The parser knows about a thousand, and most of those are valid column names.
 const KEYWORDS: &str = "all and as asc between by case cast create cross default desc describe distinct drop else end \
     except exists explain false filter from full function group having in inner insert intersect interval into is join \
     left like limit materialized not null offset on or order over partition replace return returns right select table \
@@ -57,7 +57,7 @@ impl Names {
         }
     }
 
-    /// All that could stand after `before`, in an input that is `line` in full.
+    /// Returns every name that could follow the text `before`. `line` is the whole input.
     fn candidates(&self, line: &str, before: &str) -> Vec<String> {
         let words: Vec<String> = before.split_whitespace().map(str::to_lowercase).collect();
         let (tables, queries) = (self.columns_by_table.keys().cloned(), self.parameters_by_query.keys().cloned());
@@ -76,8 +76,8 @@ impl Names {
                 let mentioned: BTreeSet<&str> = line.split(|next| !is_word_character(next)).collect();
                 let is_mentioned = |table: &String| mentioned.contains(table.as_str());
                 let names_a_table = self.columns_by_table.keys().any(is_mentioned);
-                let in_reach = self.columns_by_table.iter().filter(|(table, _)| !names_a_table || is_mentioned(table));
-                in_reach
+                let in_scope = self.columns_by_table.iter().filter(|(table, _)| !names_a_table || is_mentioned(table));
+                in_scope
                     .flat_map(|(_, columns)| columns.clone())
                     .chain(mentioned.iter().flat_map(|word| parameters(word, " => ")))
                     .chain(tables)
@@ -100,13 +100,13 @@ impl Completer for Names {
         }
         let before = line[..cursor].trim_end_matches(is_word_character);
         let typed = &line[before.len()..cursor];
-        let is_shouted = typed.chars().any(char::is_uppercase) && !typed.chars().any(char::is_lowercase);
+        let is_upper_case = typed.chars().any(char::is_uppercase) && !typed.chars().any(char::is_lowercase);
         let matches = self
             .candidates(line, before)
             .into_iter()
             .filter(|name| !name.starts_with('_') && name.to_lowercase().starts_with(&typed.to_lowercase()));
         let matches: BTreeSet<String> =
-            matches.map(|name| if is_shouted && is_keyword(&name) { name.to_uppercase() } else { name }).collect();
+            matches.map(|name| if is_upper_case && is_keyword(&name) { name.to_uppercase() } else { name }).collect();
         Ok((before.len(), matches.into_iter().collect()))
     }
 }
@@ -150,7 +150,7 @@ impl Validator for Names {
     }
 }
 
-/// A continuation line has no prompt, so a forgotten semicolon would look like a hang.
+/// A continuation line has no prompt, so a forgotten semicolon would look as if capsql had frozen.
 pub struct Unfinished;
 
 impl Hint for Unfinished {

@@ -1,4 +1,4 @@
-//! The prompt.
+//! The interactive prompt (REPL).
 
 mod commands;
 mod editor;
@@ -40,11 +40,11 @@ pub fn interact(settings: Settings) -> Result<()> {
         .completion_type(CompletionType::List)
         .color_mode(colours)
         .max_history_size(HISTORY_ENTRIES)
-        .map_err(of_terminal)?;
-    let mut editor: Editor<Names, FileHistory> = Editor::with_config(config.build()).map_err(of_terminal)?;
+        .map_err(terminal_error)?;
+    let mut editor: Editor<Names, FileHistory> = Editor::with_config(config.build()).map_err(terminal_error)?;
     let mut history = history_file();
     if let Some(path) = &history {
-        // There is none at first.
+        // The error is ignored, because the file does not exist on the first run.
         let _ = editor.load_history(path);
     }
     while !shell.has_quit {
@@ -53,9 +53,9 @@ pub fn interact(settings: Settings) -> Result<()> {
             Ok(input) => input,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => break,
-            Err(error) => return Err(of_terminal(error)),
+            Err(error) => return Err(terminal_error(error)),
         };
-        editor.add_history_entry(input.trim_end()).map_err(of_terminal)?;
+        editor.add_history_entry(input.trim_end()).map_err(terminal_error)?;
         if let Some(Err(error)) = history.as_ref().map(|path| editor.append_history(path)) {
             warn(&format!("the history can't be saved: {error}"));
             history = None;
@@ -69,7 +69,7 @@ pub fn interact(settings: Settings) -> Result<()> {
     Ok(())
 }
 
-/// What people type from other prompts' habit.
+/// Translates the words that people know from other prompts, such as `exit`, into dot commands.
 fn as_command(input: &str) -> Option<&'static str> {
     match input.trim().trim_end_matches(';') {
         "help" | "?" | "\\?" => Some(".help"),
@@ -84,6 +84,6 @@ fn history_file() -> Option<PathBuf> {
         .or_else(|| Some(std::env::home_dir()?.join(".capsql_history")))
 }
 
-fn of_terminal(error: ReadlineError) -> Error {
+fn terminal_error(error: ReadlineError) -> Error {
     Error::Failed(error.to_string())
 }

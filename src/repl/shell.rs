@@ -12,9 +12,9 @@ use datafusion::logical_expr::LogicalPlan;
 
 use crate::settings::Settings;
 
-/// At the prompt, a longer table would scroll its header out of reach.
+/// At the prompt, more rows than this would scroll the table's header off the screen.
 const SHOWN_ROWS: usize = 100;
-/// Kept for `.chart` and `.save`. A longer result is computed again when it is saved.
+/// This many rows are kept for `.chart` and `.save`. A longer result is computed again when it is saved.
 const KEPT_ROWS: usize = 200_000;
 
 pub struct Shell {
@@ -27,13 +27,13 @@ pub struct Shell {
     pub(super) has_quit: bool,
     pub(super) last_sql: Option<String>,
     pub(super) last_result: Option<LastResult>,
-    /// The broken query files that are still to be warned of.
+    /// The broken query files that the user has not yet been warned about.
     pub(super) broken_files: Vec<(String, String)>,
 }
 
 pub struct LastResult {
     pub plan: LogicalPlan,
-    /// None if they went straight to the output.
+    /// None if the rows were streamed to the output and not kept.
     pub rows: Option<Rows>,
 }
 
@@ -56,7 +56,7 @@ impl Shell {
         })
     }
 
-    /// Stops at the first error.
+    /// Runs the statements in order, and stops at the first error.
     pub fn run_script(&mut self, script: &str, file: Option<&str>) -> Result<()> {
         self.warn_of_broken_files(None);
         let pieces = split(script);
@@ -85,7 +85,7 @@ impl Shell {
         self.printer.finish()
     }
 
-    /// The one that is about to run gives an error instead.
+    /// Warns once about each broken file. The query that is about to run is skipped, because it gives an error itself.
     pub(super) fn warn_of_broken_files(&mut self, about_to_run: Option<&str>) {
         for (name, message) in std::mem::take(&mut self.broken_files) {
             if about_to_run.is_none_or(|running| running.to_lowercase() != name) {
@@ -103,15 +103,15 @@ impl Shell {
     fn show(&mut self, plan: impl AsyncFnOnce(&mut Session, &Work) -> Result<Option<LogicalPlan>>) -> Result<()> {
         let started = Instant::now();
         let Self { engine, session, printer, is_interactive, .. } = self;
-        let is_for_a_person = *is_interactive && printer.format == Format::Table && printer.file.is_none();
+        let shows_preview = *is_interactive && printer.format == Format::Table && printer.file.is_none();
         let result = engine.run(async |work| {
             let Some(plan) = plan(session, work).await? else { return Ok(None) };
             let stream = session.execute(plan.clone(), work).await?;
             if matches!(plan, LogicalPlan::Dml(_) | LogicalPlan::Copy(_)) {
-                // Their count of rows is no result to mix into a script's output.
+                // These statements return only a row count, which must not be mixed into a script's output.
                 return Rows::collect(stream, 0).await.map(|_| None);
             }
-            if !is_for_a_person {
+            if !shows_preview {
                 printer.print_stream(stream, || work.hide_progress()).await?;
                 return Ok(Some(LastResult { plan, rows: None }));
             }
@@ -137,7 +137,7 @@ impl Shell {
         Ok(())
     }
 
-    /// The last result, computed again if it was not kept.
+    /// Passes the last result to `use_rows`. The result is computed again if it was not kept whole.
     pub(super) fn with_last_result(
         &mut self,
         use_rows: impl AsyncFnOnce(SendableRecordBatchStream, &Work) -> Result<()>,
