@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, BinaryHeap};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::warehouse::skewed;
+
 /// From 01:00 to 06:00.
 const WINDOW_SECONDS: f64 = 18_000.0;
 /// From the end of a job's parents to its submission, and from a stage's being ready to its first request.
@@ -70,10 +72,6 @@ enum Event {
     InstanceEnded,
     StageReady,
     Submitted,
-}
-
-fn skewed(random: &mut ChaCha8Rng, spread: f64) -> f64 {
-    (((0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0) * spread).exp()
 }
 
 impl Batch {

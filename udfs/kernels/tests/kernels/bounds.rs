@@ -1,21 +1,16 @@
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{HOUR_US, SECOND_US};
 use capsql_kernels::replay::{
-    Assumptions, Plan, Policy, Recorded, Supply, Workload, excess, full_cluster_cu, least_fitting_cu, replay,
+    Assumptions, Policy, Recorded, Workload, excess, full_cluster_cu, least_fitting_cu, replay,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::seeded;
 use crate::warehouse::{FIRST_MIDNIGHT_US, warehouse};
+use crate::{pool, seeded};
 
 const HOURS: usize = 8;
-
-fn pool(total_cu: f64, policy: Policy) -> Supply {
-    Supply { zone: Arc::new(chrono::Utc), total_cu, plans: vec![Plan::pooled(1, policy)], elastic: Vec::new() }
-}
 
 /// The most by which the work that lies wholly within some set of hours exceeds their CU. By the theorem of the
 /// largest flow and the least cut, that is the work that no schedule can do.

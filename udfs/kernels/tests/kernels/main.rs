@@ -14,11 +14,19 @@ mod sweep;
 mod warehouse;
 mod workers;
 
+use std::sync::Arc;
+
+use capsql_kernels::replay::{Plan, Policy, Supply};
 use proptest::test_runner::{Config, RngSeed};
 
 /// Seeded, so that a failure repeats.
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(20), failure_persistence: None, ..Config::default() }
+}
+
+/// One pool of CU, without quotas.
+fn pool(total_cu: f64, policy: Policy) -> Supply {
+    Supply { zone: Arc::new(chrono::Utc), total_cu, plans: vec![Plan::pooled(1, policy)], elastic: Vec::new() }
 }
 
 fn micros(rfc3339: &str) -> i64 {

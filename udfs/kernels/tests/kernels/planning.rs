@@ -1,23 +1,19 @@
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, SECOND_US};
 use capsql_kernels::planning::{
     Allowance, Deadlines, ElasticRules, Promise, SLOT_US, cheapest_elastic, least_capacity,
 };
-use capsql_kernels::replay::{Assumptions, Plan, Policy, Recorded, Supply, Workload, replay, unthrottle};
+use capsql_kernels::replay::{Assumptions, Policy, Recorded, Supply, Workload, replay, unthrottle};
 use chrono::Utc;
 
+use crate::pool;
 use crate::warehouse::{Warehouse, warehouse};
 
 const MAX_DELAY_SECONDS: f64 = 1800.0;
 
 static GO_ON: AtomicBool = AtomicBool::new(false);
-
-fn pool(total_cu: f64, policy: Policy) -> Supply {
-    Supply { zone: Arc::new(Utc), total_cu, plans: vec![Plan::pooled(1, policy)], elastic: Vec::new() }
-}
 
 impl Warehouse {
     fn workload(&self) -> Workload {

@@ -1,7 +1,6 @@
 //! Rigid tasks, recorded waits and stages.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::SECOND_US;
@@ -12,17 +11,12 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use crate::warehouse::FIRST_MIDNIGHT_US;
-use crate::{assert_close, seeded};
+use crate::{assert_close, pool, seeded};
 
 /// When it is submitted, how long it runs, and its cores. Times are in ticks.
 type Job = (i64, i64, i64);
 
 const TICK_US: i64 = 60 * SECOND_US;
-
-fn pool(total_cu: i64, policy: Policy) -> Supply {
-    let plans = vec![Plan::pooled(1, policy)];
-    Supply { zone: Arc::new(chrono::Utc), total_cu: total_cu as f64, plans, elastic: Vec::new() }
-}
 
 fn record(id_rank: usize, (start, length, cores): Job) -> Recorded {
     Recorded {
@@ -105,7 +99,7 @@ proptest! {
     #[test]
     fn rigid_tasks_run_as_in_the_plain_model(jobs in jobs(), total in 8..16i64, policy in prop::sample::select(&[Policy::Fifo, Policy::Backfill, Policy::StrictBackfill][..])) {
         let records: Vec<Recorded> = jobs.iter().enumerate().map(|(place, job)| record(place, *job)).collect();
-        prop_assert_eq!(ends(&records, &pool(total, policy)), model(&jobs, total, 0, policy));
+        prop_assert_eq!(ends(&records, &pool(total as f64, policy)), model(&jobs, total, 0, policy));
     }
 
     #[test]
@@ -116,7 +110,7 @@ proptest! {
             submit_us: Some(FIRST_MIDNIGHT_US + job.0 * TICK_US),
             ..record(place, (end - job.1, job.1, job.2))
         });
-        let predicted = ends(&recorded.collect::<Vec<_>>(), &pool(other_total, Policy::Fifo));
+        let predicted = ends(&recorded.collect::<Vec<_>>(), &pool(other_total as f64, Policy::Fifo));
         prop_assert_eq!(predicted, model(&jobs, other_total, lag, Policy::Fifo));
     }
 
@@ -129,7 +123,8 @@ proptest! {
         let mixed = jobs.iter().zip(kinds).enumerate();
         let records: Vec<Recorded> = mixed.map(|(place, (job, (group, is_rigid)))| Recorded { group, is_rigid, ..record(place, *job) }).collect();
         let quotas = vec![Quota { min_cu: 3.0, max_cu: 9.0, is_exclusive: false, elastic_weight: None, policy }; 3];
-        let supply = Supply { plans: vec![Plan { from_time_us: 0, quotas, routes: vec![0, 1, 2] }], ..pool(9, policy) };
+        let plans = vec![Plan { from_time_us: 0, quotas, routes: vec![0, 1, 2] }];
+        let supply = Supply { plans, ..pool(9.0, policy) };
         let (workload, replayed) = run(&records, &supply, &mut Auditor(9.0));
         for (place, task) in workload.tasks.iter().enumerate() {
             let stretch = (replayed.end[place] - replayed.start[place]) / (task.recorded_end - task.recorded_start);
@@ -142,7 +137,7 @@ proptest! {
 fn a_task_with_stages_is_slowed_by_a_total_between_its_average_and_its_width() {
     // It averages 10 cores for an hour: 20 for a third of it, and then 5.
     let task = Recorded { is_rigid: false, has_stages: true, max_cores: Some(20.0), ..record(0, (0, 60, 10)) };
-    for (total_cu, minutes) in [(40, 60.0), (10, 80.0), (4, 150.0)] {
+    for (total_cu, minutes) in [(40.0, 60.0), (10.0, 80.0), (4.0, 150.0)] {
         assert_close(run(&[task], &pool(total_cu, Policy::Fifo), &mut ()).1.end[0], minutes * 60.0);
     }
 }

@@ -21,7 +21,8 @@ struct Job {
     seconds: f64,
 }
 
-fn skewed(random: &mut ChaCha8Rng, spread: f64) -> f64 {
+/// A factor that is roughly log-normal, with a median of 1.
+pub fn skewed(random: &mut ChaCha8Rng, spread: f64) -> f64 {
     (((0..12).map(|_| random.random::<f64>()).sum::<f64>() - 6.0) * spread).exp()
 }
 
