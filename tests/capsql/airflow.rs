@@ -15,8 +15,7 @@ const EDGES: &str = "parent_job,child_job\netl.left,etl.join\netl.right,etl.join
 const SOURCES: [&str; 4] = ["--source", "airflow=task_instance.csv", "--source", "job_dependencies=edges.csv"];
 
 fn folder_with(export: &str, edges: &str) -> Folder {
-    let folder = Folder::new();
-    folder.write("task_instance.csv", export);
+    let folder = Folder::with_file("task_instance.csv", export);
     folder.write("edges.csv", edges);
     folder
 }
@@ -25,7 +24,7 @@ fn folder_with(export: &str, edges: &str) -> Folder {
 fn an_export_becomes_a_policy_file() {
     let folder = folder_with(EXPORT, EDGES);
     folder.run(&[&SOURCES[..], &["run", "airflow_policy", "-o", "airflow_local_settings.py"]].concat()).succeeded();
-    let policy = std::fs::read_to_string(folder.path().join("airflow_local_settings.py")).unwrap();
+    let policy = folder.read("airflow_local_settings.py");
     let weights = r#"
 CAPSQL_WEIGHTS: dict[str, int] = {
     "etl.join": 1,

@@ -10,8 +10,7 @@ later,2026-03-02 05:00,2026-03-02 06:00,60,succeeded
 
 #[test]
 fn init_makes_a_project_that_works() {
-    let folder = Folder::new();
-    folder.write("my tasks.csv", TASKS);
+    let folder = Folder::with_file("my tasks.csv", TASKS);
     folder.run(&["init", "--timezone", "Asia/Tokyo", "--source", "tasks=my tasks.csv"]).succeeded();
 
     assert!(folder.run(&["test"]).succeeded().stdout.contains("ok, 5 passed"));
@@ -29,7 +28,7 @@ fn init_makes_a_project_that_works() {
 fn init_drafts_deadlines_that_the_project_plans_with() {
     let (folder, history) = (Folder::new(), in_repository("testdata/cases/plan/plain.csv"));
     folder.run(&["init", "--timezone", "Asia/Shanghai", "--source", &format!("maxcompute={history}")]).succeeded();
-    let draft = std::fs::read_to_string(folder.path().join("deadlines.csv")).unwrap();
+    let draft = folder.read("deadlines.csv");
     assert!(draft.contains("\ndw,night,06:00,,,\"Ran on 14 days, usually from 01:00 to 03:00.\""), "{draft}");
     let need = ["-c", "SELECT total_cu FROM min_capacity(demand())"];
     // 300 core-hours in 5 hours, and then in 10.
@@ -57,20 +56,18 @@ fn the_projects_args_reach_every_call_that_the_user_writes() {
 
 #[test]
 fn init_writes_down_the_flags_that_the_project_cannot_do_without() {
-    let folder = Folder::new();
-    folder.write("owners.csv", "owner\nli\n");
+    let folder = Folder::with_file("owners.csv", "owner\nli\n");
     folder
         .write("team/staff.sql", "SELECT minutes_between('2026-03-02 01:00', '2026-03-02 01:05') AS m, * FROM owners");
     folder.run(&["init", "--table", "owners=owners.csv", "--queries", "team", "--store-auth", "anonymous"]).succeeded();
     assert_eq!(folder.csv(&["run", "staff"]), "m,owner\n5,li\n");
-    let written = std::fs::read_to_string(folder.path().join("capsql.toml")).unwrap();
+    let written = folder.read("capsql.toml");
     assert!(written.contains("\nstore_auth = \"anonymous\"\n"), "{written}");
 }
 
 #[test]
 fn a_newcomers_slips_are_forgiven_or_explained() {
-    let folder = Folder::new();
-    folder.write("capsql.toml", "timezone = 'Asia/Tokyo'");
+    let folder = Folder::with_file("capsql.toml", "timezone = 'Asia/Tokyo'");
     folder.write("queries/draft.sql", "SELEC 1");
     folder.write(
         "queries/after.sql",
@@ -111,8 +108,7 @@ fn init_keeps_files_and_writes_no_secret() {
 
 #[test]
 fn a_failed_test_names_its_line_and_the_others_run() {
-    let folder = Folder::new();
-    folder.write("tests/a.slt", "query\nSELECT 1\n----\n1\n\nquery\nSELECT 1 + 1\n----\n3\n");
+    let folder = Folder::with_file("tests/a.slt", "query\nSELECT 1\n----\n1\n\nquery\nSELECT 1 + 1\n----\n3\n");
     folder.write("tests/b.slt", "query\nSELECT 0.1 + 0.2, NULL, ''\n----\n0.3 NULL (empty)\n");
     let outcome = folder.run(&["test"]).failed_with(&["a.slt:6", "1 of 2 test files failed"]);
     assert_eq!(outcome.stdout, "tests/a.slt: FAILED, 1 of 2\ntests/b.slt: ok, 1 passed\n");
@@ -120,8 +116,7 @@ fn a_failed_test_names_its_line_and_the_others_run() {
 
 #[test]
 fn a_test_takes_quoted_flags_on_any_number_of_lines_and_forgives_stray_spaces() {
-    let folder = Folder::new();
-    folder.write("tests/my tasks.csv", TASKS);
+    let folder = Folder::with_file("tests/my tasks.csv", TASKS);
     folder.write(
         "tests/a.slt",
         "# capsql: --as-of '2026-03-02 03:00'\n#capsql: --source \"tasks=tests/my tasks.csv\"\n\n\
@@ -146,8 +141,7 @@ fn tests_that_check_nothing_or_run_commands_fail() {
 
 #[test]
 fn scalar_functions_come_from_files_and_a_broken_one_breaks_no_other() {
-    let folder = Folder::new();
-    folder.write("capsql.toml", "");
+    let folder = Folder::with_file("capsql.toml", "");
     let define =
         |name: &str, rest: &str| folder.write(&format!("queries/{name}.sql"), format!("CREATE FUNCTION {name}{rest}"));
     define("a_day", "(cu DOUBLE) RETURNS DOUBLE RETURN priced($cu) * 24");
@@ -165,8 +159,7 @@ fn scalar_functions_come_from_files_and_a_broken_one_breaks_no_other() {
 #[cfg(unix)]
 #[test]
 fn a_link_to_nothing_breaks_no_other_query() {
-    let folder = Folder::new();
-    folder.write("capsql.toml", "");
+    let folder = Folder::with_file("capsql.toml", "");
     folder.write("queries/good.sql", "SELECT 1 AS one");
     for (link, target) in
         [(".#good.sql", "editor.123"), ("moved.sql", "gone.sql"), ("notes.md", "gone.md"), ("up", ".")]
@@ -181,8 +174,7 @@ fn a_link_to_nothing_breaks_no_other_query() {
 
 #[test]
 fn as_of_fixes_now_and_hides_what_came_later() {
-    let folder = Folder::new();
-    folder.write("tasks.csv", TASKS);
+    let folder = Folder::with_file("tasks.csv", TASKS);
     let at_three = |sql: &str| folder.csv(&["--source", "tasks=tasks.csv", "--as-of", "2026-03-02 03:00", "-c", sql]);
     assert_eq!(
         at_three("SELECT now() AS a, current_date AS b, getdate() = now() AS c"),
@@ -199,8 +191,7 @@ fn as_of_fixes_now_and_hides_what_came_later() {
 
 #[test]
 fn completions_hold_the_projects_queries_but_no_shell_code() {
-    let folder = Folder::new();
-    folder.write("capsql.toml", "");
+    let folder = Folder::with_file("capsql.toml", "");
     folder.write("queries/our_own.sql", "SELECT 1");
     folder.write("queries/$(echo odd).sql", "SELECT 1");
     folder.write("queries/reports/our_report.md", "# Ours");

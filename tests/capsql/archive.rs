@@ -9,7 +9,7 @@ use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use crate::minio::Minio;
-use crate::support::{Folder, Outcome, in_repository};
+use crate::support::{Folder, Outcome, files_under, in_repository};
 
 const HEADER: &str = "inst_id,task_name,task_catalog,status,start_time,end_time,cost_cpu,input_tables,output_tables\n";
 const MONDAY: &str = "a,t,ods,Terminated,2026-03-02 01:00:00,2026-03-02 02:00:00,100,[],[ods.x]\n\
@@ -23,8 +23,7 @@ const TASKS: &str = "SELECT task_id, status, cpu_seconds FROM tasks ORDER BY 1";
 const MERGED: &str = "task_id,status,cpu_seconds\na/t,succeeded,1\nb/t,succeeded,2\nc/t,succeeded,3\n";
 
 fn with_exports() -> Folder {
-    let folder = Folder::new();
-    folder.write("monday.csv", [HEADER, MONDAY].concat());
+    let folder = Folder::with_file("monday.csv", [HEADER, MONDAY].concat());
     folder.write("tuesday.csv", [HEADER, TUESDAY].concat());
     folder
 }
@@ -33,11 +32,15 @@ fn collect(folder: &Folder, export: &str) -> String {
     folder.csv(&["collect", "archive", "--source", &format!("maxcompute={export}")]).replace(SUMMARY, "")
 }
 
+/// The CSV result of a query on the folder's archive.
+#[track_caller]
+fn archived(folder: &Folder, sql: &str) -> String {
+    folder.query("tasks=archive", sql).succeeded().stdout
+}
+
 fn files(folder: &Folder) -> BTreeMap<PathBuf, Vec<u8>> {
-    let all = walkdir::WalkDir::new(folder.path().join("archive")).into_iter().map(Result::unwrap);
-    all.filter(|item| item.file_type().is_file())
-        .map(|item| (item.path().to_owned(), std::fs::read(item.path()).unwrap()))
-        .collect()
+    let all = files_under(folder.path().join("archive"));
+    all.iter().map(|file| (file.clone(), std::fs::read(file).unwrap())).collect()
 }
 
 #[test]
@@ -45,8 +48,8 @@ fn a_finished_task_replaces_its_running_row_and_lineage_survives() {
     let folder = with_exports();
     assert_eq!(collect(&folder, "monday.csv"), "2,2,0,1,2\n");
     assert_eq!(collect(&folder, "tuesday.csv"), "3,1,1,2,3\n");
-    assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", TASKS]), MERGED);
-    let edges = folder.csv(&["--source", "tasks=archive", "-c", "SELECT * FROM dependencies ORDER BY 1"]);
+    assert_eq!(archived(&folder, TASKS), MERGED);
+    let edges = archived(&folder, "SELECT * FROM dependencies ORDER BY 1");
     assert_eq!(edges, "parent_id,child_id\na/t,b/t\nb/t,c/t\n");
 
     let before = files(&folder);
@@ -68,10 +71,9 @@ fn an_archive_of_each_format_is_read() {
 /// A folder with a copy of a stored archive, and the exports that it was made from.
 fn with_stored(version: u32) -> Folder {
     let (folder, stored) = (with_exports(), in_repository(&format!("testdata/archives/format_{version}")));
-    for item in walkdir::WalkDir::new(&stored).into_iter().map(Result::unwrap).filter(|item| item.file_type().is_file())
-    {
-        let name = item.path().strip_prefix(&stored).unwrap().display();
-        folder.write(&format!("archive/{name}"), std::fs::read(item.path()).unwrap());
+    for file in files_under(&stored) {
+        let name = file.strip_prefix(&stored).unwrap().display();
+        folder.write(&format!("archive/{name}"), std::fs::read(&file).unwrap());
     }
     folder
 }
@@ -81,7 +83,7 @@ fn an_archive_of_format_1_can_be_added_to() {
     let folder = with_stored(1);
     folder.write("later.csv", format!("{HEADER}d,t,ods,Terminated,2026-03-03 04:00:00,2026-03-03 05:00:00,400,,\n"));
     assert_eq!(collect(&folder, "later.csv"), "1,1,0,1,4\n");
-    let rows = folder.csv(&["--source", "tasks=archive", "-c", "SELECT task_id, platform FROM tasks ORDER BY 1"]);
+    let rows = archived(&folder, "SELECT task_id, platform FROM tasks ORDER BY 1");
     assert_eq!(rows, "task_id,platform\na/t,\nb/t,\nc/t,\nd/t,maxcompute\n");
 }
 
@@ -106,9 +108,9 @@ fn two_heads_are_read_as_one_and_then_merged() {
     for (path, bytes) in files(&other) {
         folder.write(path.strip_prefix(other.path()).unwrap().to_str().unwrap(), bytes);
     }
-    assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", TASKS]), MERGED);
+    assert_eq!(archived(&folder, TASKS), MERGED);
     assert_eq!(collect(&folder, "monday.csv"), "2,0,0,2,3\n");
-    assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", TASKS]), MERGED);
+    assert_eq!(archived(&folder, TASKS), MERGED);
 }
 
 #[test]
@@ -126,7 +128,7 @@ fn replaced_files_go_after_a_day_by_their_names_alone() {
         );
         collect(&folder, "friday.csv");
         assert_eq!(files(&folder).into_keys().filter(|path| path.to_string_lossy().contains("day=")).count(), expected);
-        assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", TASKS]), format!("{MERGED}d/t,succeeded,4\n"));
+        assert_eq!(archived(&folder, TASKS), format!("{MERGED}d/t,succeeded,4\n"));
     }
 }
 
@@ -135,11 +137,11 @@ fn an_older_archive_that_lost_its_newest_manifest_is_read_whole() {
     let folder = with_stored(1);
     std::fs::remove_file(files(&folder).into_keys().rfind(|path| path.extension().unwrap() == "json").unwrap())
         .unwrap();
-    assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", TASKS]), MERGED);
+    assert_eq!(archived(&folder, TASKS), MERGED);
     folder.run(&["verify", "archive"]).failed_with(&["--repair"]);
     folder.run(&["verify", "archive", "--repair"]).succeeded();
     folder.run(&["verify", "archive"]).succeeded().said(&["whole"]);
-    assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", TASKS]), MERGED);
+    assert_eq!(archived(&folder, TASKS), MERGED);
 }
 
 #[test]
@@ -161,20 +163,16 @@ fn a_bad_load_is_refused_and_days_can_be_replaced() {
 
     let starts = "SELECT task_id, to_char(start_time, '%d %H') AS start FROM tasks ORDER BY 1";
     load(&["--timezone", "Asia/Shanghai", "--replace", "2026-03-03"]).succeeded();
-    assert_eq!(
-        folder.csv(&["--source", "tasks=archive", "-c", starts]),
-        "task_id,start\na/t,01 17\nb/t,02 15\nc/t,02 18\n"
-    );
+    assert_eq!(archived(&folder, starts), "task_id,start\na/t,01 17\nb/t,02 15\nc/t,02 18\n");
     folder
         .run(&["collect", "archive", "--source", "maxcompute=monday.csv", "--replace", "2026-03-01..2026-03-02"])
         .succeeded();
-    assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", starts]), "task_id,start\na/t,02 01\nb/t,02 23\n");
+    assert_eq!(archived(&folder, starts), "task_id,start\na/t,02 01\nb/t,02 23\n");
 }
 
 #[test]
 fn storage_costs_and_requeued_attempts_are_kept_from_a_project_that_reads_its_archive() {
-    let folder = Folder::new();
-    folder.write(
+    let folder = Folder::with_file(
         "capsql.toml",
         r#"source = ["tasks=archive", "tasks=tasks.csv", "storage=storage.csv", "costs=costs.csv"]"#,
     );
@@ -200,7 +198,7 @@ fn storage_costs_and_requeued_attempts_are_kept_from_a_project_that_reads_its_ar
     export(2, 10);
     folder.run(&["collect", "archive"]).succeeded();
     std::fs::remove_file(folder.path().join("capsql.toml")).unwrap();
-    assert_eq!(folder.csv(&["--source", "tasks=archive", "-c", sums]), "cpu,bytes,cost\n5,5,50\n");
+    assert_eq!(archived(&folder, sums), "cpu,bytes,cost\n5,5,50\n");
 }
 
 /// Export `n` holds the tasks 30n to 30n + 59 over ten days, so each overlaps the last and touches every day.
@@ -253,7 +251,7 @@ fn a_query_on_one_day_opens_only_the_files_that_it_needs() {
         add_seconds('2026-03-01', value * 3600 + 1800) AS end_time, 1800.0 AS cpu_seconds FROM range(240)
         UNION ALL SELECT 'long', TIMESTAMP '2026-03-04', TIMESTAMP '2026-03-08', 4 * 86400.0";
     let folder = Folder::new();
-    folder.run(&["-c", history, "-o", "history.parquet"]).succeeded();
+    folder.write_result("history.parquet", history);
     folder.run(&["--source", "tasks=history.parquet", "collect", "archive"]).succeeded();
     let whole = files(&folder);
     let profile = "SELECT core_hours FROM load_profile(step => '1 day', since => '2026-03-06', until => '2026-03-07')";
@@ -286,7 +284,7 @@ fn a_filter_on_the_time_of_day_skips_no_file() {
     let history = "SELECT concat('t', value) AS task_id, add_seconds('2026-03-01', value * 3600) AS start_time,
         add_seconds('2026-03-01', value * 3600) AS end_time FROM range(48)";
     let folder = Folder::new();
-    folder.run(&["-c", history, "-o", "history.parquet"]).succeeded();
+    folder.write_result("history.parquet", history);
     folder.run(&["--source", "tasks=history.parquet", "collect", "archive"]).succeeded();
     for source in ["tasks=archive", "tasks=history.parquet"] {
         let sql = "SELECT count(*) AS n FROM tasks WHERE CAST(end_time AS TIME) >= '09:00:00'";

@@ -1,10 +1,8 @@
 //! A file that can't be read for certain is refused with its place and the cure, and a doubtful one gets a warning.
 
-use std::io::Write;
-
 use rust_xlsxwriter::Workbook;
 
-use crate::support::{Folder, Outcome, in_repository};
+use crate::support::{Folder, Outcome, gzip, in_repository};
 
 const HEADER: &str = "task_id,start_time,end_time,cpu_seconds,project\n";
 const HOUR: &str = "2026-03-02 01:00:00,2026-03-02 02:00:00";
@@ -16,28 +14,13 @@ fn after_a_good_row(rest: &str) -> String {
 }
 
 fn query(name: &str, content: impl AsRef<[u8]>, options: &[&str], sql: &str) -> Outcome {
-    let folder = Folder::new();
-    folder.write(name, content);
     let source = format!("tasks={name}");
-    let mut arguments = vec!["--format", "csv", "--source", source.as_str(), "-c", sql];
-    arguments.extend_from_slice(options);
-    folder.run(&arguments)
+    Folder::with_file(name, content)
+        .run(&[&["--format", "csv", "--source", source.as_str(), "-c", sql], options].concat())
 }
 
 fn load(name: &str, content: impl AsRef<[u8]>, options: &[&str]) -> Outcome {
     query(name, content, options, QUERY)
-}
-
-/// The result without its header.
-#[track_caller]
-fn rows(outcome: Outcome) -> Vec<String> {
-    outcome.succeeded().stdout.lines().skip(1).map(String::from).collect()
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 /// Each sheet has one task, whose id is the sheet's name.
@@ -113,8 +96,7 @@ fn cut_and_empty_files_are_refused() {
 
 #[test]
 fn a_location_without_data_is_an_error_not_an_empty_table() {
-    let folder = Folder::new();
-    folder.write("history/_SUCCESS", "");
+    let folder = Folder::with_file("history/_SUCCESS", "");
     std::fs::create_dir(folder.path().join("empty")).unwrap();
     for (source, cause) in [
         ("tasks=histroy", "Did you mean history?"),
@@ -159,8 +141,8 @@ fn a_date_that_could_be_either_needs_a_format() {
     let text = format!("{HEADER}a,03/04/2026 01:00,03/04/2026 02:00,60,ods\n");
     load("t.csv", &text, &["--skip-bad-rows"])
         .failed_with(&["t.csv: row 2, column start_time: '03/04/2026 01:00'", "--date-format"]);
-    assert_eq!(rows(load("t.csv", &text, &["--date-format", "%d/%m/%Y"])), ["a,2026-04-03T01:00:00+00:00,60,ods"]);
-    assert_eq!(rows(load("t.csv", &text, &["--date-format", "%m/%d/%Y"])), ["a,2026-03-04T01:00:00+00:00,60,ods"]);
+    assert_eq!(load("t.csv", &text, &["--date-format", "%d/%m/%Y"]).rows(), ["a,2026-04-03T01:00:00+00:00,60,ods"]);
+    assert_eq!(load("t.csv", &text, &["--date-format", "%m/%d/%Y"]).rows(), ["a,2026-03-04T01:00:00+00:00,60,ods"]);
 }
 
 #[test]
@@ -173,15 +155,15 @@ fn a_column_with_dates_in_both_orders_is_refused() {
 fn a_given_date_format_comes_before_every_guess() {
     // As seconds since 1970, this would be in 2034.
     let outcome = load("t.csv", format!("{HEADER}a,2026030201,2026030202,60,ods\n"), &["--date-format", "%Y%m%d%H"]);
-    assert_eq!(rows(outcome), ["a,2026-03-02T01:00:00+00:00,60,ods"]);
+    assert_eq!(outcome.rows(), ["a,2026-03-02T01:00:00+00:00,60,ods"]);
 }
 
 #[test]
 fn a_number_that_could_be_either_needs_a_decimal_mark() {
     let text = format!("{HEADER}a,{HOUR},\"1,234\",ods\n");
     load("t.csv", &text, &[]).failed_with(&["t.csv: row 2, column cpu_seconds: '1,234'", "--decimal"]);
-    assert_eq!(rows(load("t.csv", &text, &["--decimal", "point"])), ["a,2026-03-02T01:00:00+00:00,1234,ods"]);
-    assert_eq!(rows(load("t.csv", &text, &["--decimal", "comma"])), ["a,2026-03-02T01:00:00+00:00,1.234,ods"]);
+    assert_eq!(load("t.csv", &text, &["--decimal", "point"]).rows(), ["a,2026-03-02T01:00:00+00:00,1234,ods"]);
+    assert_eq!(load("t.csv", &text, &["--decimal", "comma"]).rows(), ["a,2026-03-02T01:00:00+00:00,1.234,ods"]);
     // Where semicolons are written, a point often groups thousands.
     load("t.csv", format!("{HEADER}a,{HOUR},1.234,ods\n").replace(',', ";"), &[])
         .failed_with(&["'1.234'", "--decimal"]);
@@ -197,7 +179,7 @@ fn two_sheets_that_fit_need_a_choice() {
     let both = workbook(&["March", "April"], "60");
     load("t.xlsx", &both, &[]).failed_with(&["t.xlsx", "March, April", "--sheet"]);
     load("t.xlsx", &both, &["--sheet", "Apirl"]).failed_with(&["no sheet Apirl", "March, April"]);
-    assert_eq!(rows(load("t.xlsx", &both, &["--sheet", "april"])), ["April,2026-03-02T01:00:00+00:00,60,ods"]);
+    assert_eq!(load("t.xlsx", &both, &["--sheet", "april"]).rows(), ["April,2026-03-02T01:00:00+00:00,60,ods"]);
 }
 
 #[test]
@@ -205,14 +187,14 @@ fn skipped_rows_are_counted_once_each_and_audited() {
     // Row 3 has two bad values, and row 4 is short.
     let text = after_a_good_row(&format!("b,soon,,lots,ods\nc,x\nd,{HOUR},30,dwd\n"));
     let outcome = load("t.csv", &text, &["--skip-bad-rows"]).said(&["rows left out because they can't be read: 2"]);
-    assert_eq!(rows(outcome), ["a,2026-03-02T01:00:00+00:00,60,ods", "d,2026-03-02T01:00:00+00:00,30,dwd"]);
+    assert_eq!(outcome.rows(), ["a,2026-03-02T01:00:00+00:00,60,ods", "d,2026-03-02T01:00:00+00:00,30,dwd"]);
     let audit = query(
         "t.csv",
         &text,
         &["--skip-bad-rows"],
         "SELECT source, rows, example LIKE 't.csv, row %' FROM source_audit",
     );
-    assert_eq!(rows(audit), ["tasks=t.csv,2,true"]);
+    assert_eq!(audit.rows(), ["tasks=t.csv,2,true"]);
 }
 
 const PROJECT: &str = r#"
@@ -248,8 +230,7 @@ records = "result.items"
 
 #[test]
 fn each_source_has_its_own_settings() {
-    let folder = Folder::new();
-    folder.write("plan/capsql.toml", PROJECT);
+    let folder = Folder::with_file("plan/capsql.toml", PROJECT);
     let china = "编号,start_time,end_time,project\nc,03/04/2026 09:00,03/04/2026 10:00,订单\n";
     folder.write("plan/china.csv", &encoding_rs::GBK.encode(china).0);
     folder.write("plan/germany.csv", "g;03/04/2026 09:00;03/04/2026 10:00;1.234\nh;soon;;1\n");
@@ -260,7 +241,7 @@ fn each_source_has_its_own_settings() {
     );
     // Locations are relative to the file. Berlin is two hours ahead on 3 April.
     assert_eq!(
-        rows(folder.run(&["--config", "plan/capsql.toml", "--format", "csv", "-c", QUERY])),
+        folder.run(&["--config", "plan/capsql.toml", "--format", "csv", "-c", QUERY]).rows(),
         [
             "April,2026-03-02T01:00:00+00:00,60,ods",
             "c,2026-03-04T01:00:00+00:00,,订单",
@@ -282,8 +263,7 @@ fn a_mistake_in_the_project_file_is_named() {
         ("timezone = \"Asia/Shangai\"\n", "Asia/Shangai", "Did you mean Asia/Shanghai?"),
         ("source = \"tasks=t.csv\"\ndate_format = \"dd/mm/yyyy\"\n", "dd/mm/yyyy", "%d/%m/%Y"),
     ] {
-        let folder = Folder::new();
-        folder.write("capsql.toml", text);
+        let folder = Folder::with_file("capsql.toml", text);
         folder.run(&["-c", "SELECT 1"]).failed_with(&[place, cause]);
     }
 }
@@ -295,9 +275,9 @@ fn exactly_ten_thousand_rows_are_refused_unless_trusted() {
         query("t.csv", format!("{HEADER}{tasks}"), flags, "SELECT count(*) FROM tasks")
     };
     count(10_000, &[]).failed_with(&["exactly 10,000 rows", "--trust-export"]);
-    assert_eq!(rows(count(10_000, &["--trust-export"])), ["10000"]);
+    assert_eq!(count(10_000, &["--trust-export"]).rows(), ["10000"]);
     for other in [9_999, 10_001] {
-        assert_eq!(rows(count(other, &[])), [other.to_string()]);
+        assert_eq!(count(other, &[]).rows(), [other.to_string()]);
     }
 }
 
@@ -310,7 +290,7 @@ fn sizing_warns_of_missing_days_partial_days_and_tasks_without_cpu() {
     }
     let outcome =
         query("t.csv", text, &[], "SELECT days, skipped_days, daily_core_hours FROM cu_sizing(missing_cores => 0)");
-    assert_eq!(rows(outcome.said(&["no task ended on them: 1", "partial: 1", "tasks without CPU"])), ["3,2,10"]);
+    assert_eq!(outcome.said(&["no task ended on them: 1", "partial: 1", "tasks without CPU"]).rows(), ["3,2,10"]);
 }
 
 #[test]
@@ -347,8 +327,7 @@ fn columns_keys_and_nesting_past_the_limits_are_refused() {
         ("wide.json", format!("{{{}}}", keys.join(",")), "over 10000 different keys"),
         ("deep.json", format!("{{\"a\": {}{}}}", "[".repeat(200), "]".repeat(200)), "nested over 128"),
     ] {
-        let folder = Folder::new();
-        folder.write(name, content);
+        let folder = Folder::with_file(name, content);
         folder.run(&["--table", format!("t={name}").as_str(), "-c", "SELECT 1"]).failed_with(&[name, cause]);
     }
 }

@@ -6,7 +6,7 @@ mod postgres;
 mod stopping;
 
 use crate::minio::Minio;
-use crate::support::{Folder, Outcome, in_repository};
+use crate::support::{Folder, Outcome, assert_has, in_repository};
 
 /// Where records go unless a test says otherwise.
 const RECORDS: &str = "bench=bench-records";
@@ -19,7 +19,7 @@ fn bench(folder: &Folder, plan: &str) -> Outcome {
 /// The rows of a query on the records, as CSV without the header.
 #[track_caller]
 fn rows(folder: &Folder, sql: &str) -> Vec<String> {
-    folder.csv(&["--source", RECORDS, "--raw", "-c", sql]).lines().skip(1).map(str::to_owned).collect()
+    folder.run(&["--source", RECORDS, "--raw", "--format", "csv", "-c", sql]).rows()
 }
 
 #[test]
@@ -48,10 +48,8 @@ fn the_quick_example_runs_and_its_records_load_and_make_a_report() {
          SELECT 'tail_cubed' AS model, engine, pow(p95_seconds, 3) AS overhead FROM metrics",
     );
     folder.run(&["--source", RECORDS, "--queries", "queries", "report", "engines", "-o", "r.html"]).succeeded();
-    let page = std::fs::read_to_string(folder.path().join("r.html")).unwrap();
-    for part in ["Latency over time", "<svg", "precomputed", "time_by_resource", "tail_cubed"] {
-        assert!(page.contains(part), "{part}");
-    }
+    let page = folder.read("r.html");
+    assert_has(&page, &["Latency over time", "<svg", "precomputed", "time_by_resource", "tail_cubed"]);
 }
 
 #[test]
@@ -148,7 +146,7 @@ fn repeats_warm_up_weights_and_timed_commands_follow_the_plan() {
           { name = "grow", command = ["sh", "-c", "echo {engine} >> order"], at = "50 ms" },
         ]"#;
     bench(&folder, plan).succeeded();
-    assert_eq!(std::fs::read_to_string(folder.path().join("order")).unwrap(), "a\nb\na\nb\n");
+    assert_eq!(folder.read("order"), "a\nb\na\nb\n");
     let counts =
         "SELECT phase, query, count(*) / 4 FROM bench_events() WHERE status = 'succeeded' GROUP BY 1, 2 ORDER BY 1, 2";
     let expected = ["control,grow,1", "online,often,6", "online,seldom,2", "warm_up,often,2", "warm_up,seldom,2"];
@@ -161,7 +159,7 @@ fn repeats_warm_up_weights_and_timed_commands_follow_the_plan() {
 fn another_set_is_a_folder_of_queries_and_a_loading_stage() {
     let folder = Folder::new();
     let sales = "SELECT * FROM (VALUES (1, 'a,b'), (2, NULL), (3, '')) AS t (id, \"the note\")";
-    folder.run(&["-c", sales, "-o", "sales.parquet"]).succeeded();
+    folder.write_result("sales.parquet", sales);
     folder.write("queries/q1.1.sql", "SELECT * FROM sales WHERE id > 1;");
     let plan = r#"
         stage = [
@@ -182,7 +180,7 @@ fn another_set_is_a_folder_of_queries_and_a_loading_stage() {
         command = ["sh", "-c", 'read -r file rest; if [ -f "$file" ]; then (echo "$rest"; cat "$file") > loaded; fi']
         load = "{csv} {table} ({columns})""#;
     bench(&folder, plan).succeeded();
-    let loaded = std::fs::read_to_string(folder.path().join("loaded")).unwrap();
+    let loaded = folder.read("loaded");
     assert_eq!(loaded, "sales (id BIGINT, \"the note\" TEXT)\nid,the note\n1,\"a,b\"\n2,\\N\n3,\n");
     let answers = "SELECT engine, query, status, result_rows FROM bench_events() WHERE phase = 'online'";
     assert_eq!(

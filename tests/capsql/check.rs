@@ -12,8 +12,7 @@ const ON_STANDARD_TABLES: [&str; 6] =
 
 /// A project with these checks, each as its name and what follows its `tags:` line.
 fn project(checks: &[(&str, &str)]) -> Folder {
-    let folder = Folder::new();
-    folder.write("capsql.toml", "");
+    let folder = Folder::with_file("capsql.toml", "");
     folder.write("tasks.csv", TASKS);
     for (name, sql) in checks {
         folder.write(&format!("queries/{name}.sql"), format!("-- tags: check\n{sql}"));
@@ -55,7 +54,7 @@ fn only_an_error_gives_1() {
     assert_eq!(rows(&outcome)[0], expected);
 
     assert_eq!(folder.run(&["check", "errs", "-o", "found.csv"]).status, Some(1));
-    let written = std::fs::read_to_string(folder.path().join("found.csv")).unwrap();
+    let written = folder.read("found.csv");
     assert!(written.starts_with("check,severity,rule,message,details\nerrs,error,sum,'=1+1,"), "{written}");
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::support::{Folder, Outcome};
+use crate::support::{Folder, Outcome, assert_has};
 
 /// Three core-hours in one night.
 const TASKS: &str = "task_id,project,start_time,end_time,cpu_seconds
@@ -24,13 +24,7 @@ const ROW: &str = "SELECT '数据, a|b' AS name, 1.0 / 3 AS share, 7 AS n, NULL 
     at_local_time('2026-03-02', '01:00') AS moment";
 
 fn with_greet() -> Folder {
-    let folder = Folder::new();
-    folder.write("mine/greet.sql", GREET);
-    folder
-}
-
-fn read(folder: &Folder, name: &str) -> String {
-    fs::read_to_string(folder.path().join(name)).unwrap()
+    Folder::with_file("mine/greet.sql", GREET)
 }
 
 #[test]
@@ -69,18 +63,16 @@ fn statements_come_from_a_flag_a_file_or_standard_input() {
 
 #[test]
 fn a_script_stops_at_its_first_error_and_says_where() {
-    let folder = Folder::new();
-    folder.write("script.sql", "SELECT 1 AS a;\n\nSELECT nope;\nSELECT 2 AS b;\n");
+    let folder = Folder::with_file("script.sql", "SELECT 1 AS a;\n\nSELECT nope;\nSELECT 2 AS b;\n");
     let outcome = folder.run(&["-f", "script.sql", "--format", "csv"]).failed_with(&["script.sql", "line 3", "nope"]);
     assert_eq!(outcome.stdout, "a\n1\n");
 }
 
 #[test]
 fn warnings_stay_out_of_the_result() {
-    let folder = Folder::new();
-    folder.write("tasks.csv", format!("{TASKS}c,ads,2026-03-02 02:00:00,,\n"));
+    let folder = Folder::with_file("tasks.csv", format!("{TASKS}c,ads,2026-03-02 02:00:00,,\n"));
     let sql = "SELECT sum(core_hours) AS work FROM load_profile()";
-    let outcome = folder.run(&["--source", "tasks=tasks.csv", "--format", "csv", "-c", sql]).succeeded();
+    let outcome = folder.query("tasks=tasks.csv", sql).succeeded();
     assert_eq!(outcome.stdout, "work\n3\n");
     assert_eq!(outcome.stderr.matches("still running: 1").count(), 1, "{outcome:#?}");
 }
@@ -102,8 +94,7 @@ fn an_argument_is_a_value_and_never_sql() {
 
 #[test]
 fn an_argument_can_name_a_table_and_columns() {
-    let folder = Folder::new();
-    folder.write("tasks.csv", TASKS);
+    let folder = Folder::with_file("tasks.csv", TASKS);
     let arguments = ["--table", "mine=tasks.csv", "run", "load_profile", "--arg", "tasks=mine", "--arg", "by=project"];
     let printed = folder.csv(&arguments);
     let rows: Vec<&str> = printed.lines().skip(1).collect();
@@ -115,8 +106,10 @@ fn an_argument_can_name_a_table_and_columns() {
 
 #[test]
 fn run_keeps_the_order_of_a_plain_query() {
-    let folder = Folder::new();
-    folder.write("mine/topic/countdown.sql", "SELECT value % 30000 AS n FROM range(60000) GROUP BY n ORDER BY n DESC");
+    let folder = Folder::with_file(
+        "mine/topic/countdown.sql",
+        "SELECT value % 30000 AS n FROM range(60000) GROUP BY n ORDER BY n DESC",
+    );
     let printed = folder.csv(&["--queries", "mine", "--threads", "4", "run", "countdown"]);
     assert!(printed.lines().skip(1).map(|line| line.parse::<i32>().unwrap()).eq((0..30000).rev()));
 }
@@ -141,9 +134,10 @@ fn list_gives_the_public_queries_with_their_summaries() {
 fn show_gives_the_help_the_parameters_and_the_sql() {
     let folder = with_greet();
     let shown = folder.run(&["show", "greet", "--queries", "mine"]).succeeded().stdout;
-    for part in ["greet.sql", "It is polite.", "who VARCHAR, default 'world'", "the one to greet", "SELECT $who AS"] {
-        assert!(shown.contains(part), "expected {part:?} in {shown}");
-    }
+    assert_has(
+        &shown,
+        &["greet.sql", "It is polite.", "who VARCHAR, default 'world'", "the one to greet", "SELECT $who AS"],
+    );
     assert!(folder.run(&["show", "required_cu"]).succeeded().stdout.contains("required_cu(core_hours, window_hours"));
 }
 
@@ -198,16 +192,15 @@ fn a_broken_query_file_is_named_and_spoils_no_other() {
 
 #[test]
 fn query_files_that_call_each_other_in_a_loop_are_an_error() {
-    let folder = Folder::new();
-    folder.write("mine/ping.sql", "SELECT * FROM pong");
+    let folder = Folder::with_file("mine/ping.sql", "SELECT * FROM pong");
     folder.write("mine/pong.sql", "SELECT * FROM ping()");
     folder.run(&["--queries", "mine", "run", "ping"]).failed_with(&["ping -> pong -> ping"]);
 }
 
 #[test]
 fn a_projects_paths_start_at_its_file() {
-    let folder = Folder::new();
-    folder.write("project/capsql.toml", "source = \"tasks=data/tasks.csv\"\ntimezone = \"Asia/Shanghai\"\n");
+    let folder =
+        Folder::with_file("project/capsql.toml", "source = \"tasks=data/tasks.csv\"\ntimezone = \"Asia/Shanghai\"\n");
     folder.write("project/data/tasks.csv", TASKS);
     folder.write("project/queries/first_start.sql", "SELECT min(start_time) AS first FROM tasks");
     let printed = folder.csv(&["--config", "project/capsql.toml", "run", "first_start"]);
@@ -226,15 +219,13 @@ fn flags_win_over_the_projects_defaults() {
 
 #[test]
 fn a_misspelt_key_of_the_project_is_an_error_with_its_line() {
-    let folder = Folder::new();
-    folder.write("capsql.toml", "threads = 1\ntimezon = \"UTC\"\n");
+    let folder = Folder::with_file("capsql.toml", "threads = 1\ntimezon = \"UTC\"\n");
     folder.run(&["list"]).failed_with(&["capsql.toml, line 2", "Did you mean timezone?"]);
 }
 
 #[test]
 fn a_project_argument_that_no_query_takes_gets_a_suggestion() {
-    let folder = Folder::new();
-    folder.write("tasks.csv", TASKS);
+    let folder = Folder::with_file("tasks.csv", TASKS);
     folder.write("capsql.toml", "source = \"tasks=tasks.csv\"\n[args]\nwindow_strat = \"02:00\"\n");
     folder.run(&["run", "cu_sizing"]).said(&["window_strat", "window_start"]);
 }
@@ -269,7 +260,7 @@ fn text_formats_are_chosen_by_flag_or_by_extension() {
         let printed = folder.run(&["--timezone", "Asia/Shanghai", "-c", ROW, "--format", format]).succeeded();
         assert_eq!(printed.stdout, expected);
         assert_eq!(folder.run(&["--timezone", "Asia/Shanghai", "-c", ROW, "-o", file]).succeeded().stdout, "");
-        assert_eq!(read(&folder, file), expected);
+        assert_eq!(folder.read(file), expected);
     }
 }
 
@@ -277,7 +268,7 @@ fn text_formats_are_chosen_by_flag_or_by_extension() {
 fn parquet_and_xlsx_can_be_read_back() {
     let folder = Folder::new();
     for (file, magic) in [("out.parquet", "PAR1"), ("out.xlsx", "PK")] {
-        folder.run(&["-c", ROW, "-o", file]).succeeded();
+        folder.write_result(file, ROW);
         assert!(fs::read(folder.path().join(file)).unwrap().starts_with(magic.as_bytes()));
         let table = format!("t={file}");
         let printed = folder.csv(&["--table", &table, "-c", "SELECT name, share, n, moment FROM t"]);
@@ -310,23 +301,21 @@ fn a_file_that_cannot_be_written_is_an_error() {
 
 #[test]
 fn a_failed_run_leaves_the_old_file_whole() {
-    let folder = Folder::new();
-    folder.write("out.csv", "old\n");
+    let folder = Folder::with_file("out.csv", "old\n");
     let fails_after_some_rows = "SELECT value FROM range(100000) WHERE fail_if(value = 99999, 'too late')";
     let fails_after_a_result = "SELECT 1 AS a; SELECT fail_if(true, 'too late')";
     for sql in [fails_after_some_rows, fails_after_a_result] {
         folder.run(&["-c", sql, "-o", "out.csv"]).failed_with(&["too late"]);
-        assert_eq!(read(&folder, "out.csv"), "old\n");
+        assert_eq!(folder.read("out.csv"), "old\n");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "a temporary file is left");
     }
 }
 
 #[test]
 fn the_output_never_replaces_an_input() {
-    let folder = Folder::new();
-    folder.write("tasks.csv", TASKS);
+    let folder = Folder::with_file("tasks.csv", TASKS);
     folder.run(&["--source", "tasks=tasks.csv", "-c", "SELECT 1", "-o", "tasks.csv"]).failed_with(&["tasks.csv"]);
-    assert_eq!(read(&folder, "tasks.csv"), TASKS);
+    assert_eq!(folder.read("tasks.csv"), TASKS);
 }
 
 #[test]

@@ -38,8 +38,7 @@ impl Exports {
                 &format!("instance_{instance},part_{part},p,{start},{},{cost_cpu}\n", text(end));
             rows.entry(format!("instance_{instance}/part_{part}")).or_default().push((end, cpu, start));
         }
-        let folder = Folder::new();
-        folder.write("export/0.csv", &files[0]);
+        let folder = Folder::with_file("export/0.csv", &files[0]);
         folder.write("export/1.csv", &files[1]);
         let (mut kept, mut lost) = ("task_id,ended,cpu_seconds,started\n".to_owned(), Vec::new());
         for (id, rivals) in &mut rows {

@@ -24,8 +24,7 @@ async fn one_call_adds_the_functions_to_a_plain_session() {
 #[tokio::test]
 async fn a_plain_session_gives_the_answers_of_the_binary() {
     const ZONE: &str = "Asia/Kolkata";
-    let folder = Folder::new();
-    folder.write(
+    let folder = Folder::with_file(
         "tasks.csv",
         "task_id,start_time,end_time,cpu_seconds,project,job\n\
          a,2026-03-02 01:00:00,2026-03-02 02:00:00,360000,web,load\n\

@@ -1,6 +1,5 @@
 //! One history, saved in every form that is read, gives one answer.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use chrono::{NaiveDateTime, TimeDelta};
@@ -11,7 +10,7 @@ use datafusion::parquet::arrow::ArrowWriter;
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 use serde_json::{Map, Value};
 
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, gzip, in_repository};
 
 const HEADER: [&str; 9] = [
     "task_catalog",
@@ -106,12 +105,6 @@ fn commas(grid: &Grid) -> String {
     delimited(grid, b',')
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
 /// Each column is cast from text to the type that `type_of` gives its place.
 fn parquet(grid: &Grid, type_of: impl Fn(usize) -> DataType) -> Vec<u8> {
     let mut columns: Vec<(String, ArrayRef)> = Vec::new();
@@ -166,9 +159,7 @@ fn reads(folder: &Folder, location: &str, options: &[&str]) -> String {
 
 #[track_caller]
 fn reads_file(name: &str, content: impl AsRef<[u8]>, options: &[&str]) -> String {
-    let folder = Folder::new();
-    folder.write(name, content);
-    reads(&folder, name, options)
+    reads(&Folder::with_file(name, content), name, options)
 }
 
 #[test]
@@ -420,8 +411,7 @@ fn hive_folders_give_a_column_to_files_of_any_format() {
 
 #[test]
 fn overlapping_exports_in_different_forms_count_once() {
-    let folder = Folder::new();
-    folder.write("history/first.csv", commas(&history()));
+    let folder = Folder::with_file("history/first.csv", commas(&history()));
     folder.write("history/second.parquet", parquet(&history(), usual_type));
     let warnings = reads(&folder, "history", &[]);
     assert!(warnings.contains("duplicate tasks left out"), "{warnings}");

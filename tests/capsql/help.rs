@@ -47,8 +47,7 @@ fn the_examples_run_and_give_the_declared_columns() {
     in_parallel((0..SCRIPTS).collect(), |first| {
         let helps: Vec<&Help> = helps.iter().skip(first).step_by(SCRIPTS).collect();
         let script = |help: &&Help| format!("{};\n.describe {}\nSELECT 1 AS {MARK};\n", help.example, call(help));
-        let folder = Folder::new();
-        folder.write("examples.sql", helps.iter().map(script).collect::<String>());
+        let folder = Folder::with_file("examples.sql", helps.iter().map(script).collect::<String>());
         let flags = ["--demo", "--source", &spark, "--source", &bench, "--format", "csv", "-f", "examples.sql"];
         let printed = folder.run(&flags).succeeded().stdout;
         assert_eq!(printed.matches(MARK).count(), helps.len());

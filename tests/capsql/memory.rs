@@ -6,6 +6,11 @@ use crate::support::{Folder, Outcome};
 const TASKS: &str = "(SELECT value % 3 AS project, add_seconds('2026-03-02', value) AS start_time,
     add_seconds('2026-03-02', value + 100) AS end_time, 200.0 AS cpu_seconds FROM range(300000))";
 
+/// Runs with a temporary folder that does not exist, so that any spill fails.
+fn run_without_spilling(folder: &Folder, arguments: &[&str]) -> Outcome {
+    Outcome::of(folder.command(arguments).env("TMPDIR", folder.path().join("missing")))
+}
+
 fn peaks(step: &str) -> String {
     format!(
         "SELECT min(peak_tasks), max(peak_cores), sum(tasks_started) FROM load_profile({TASKS}, '{step}', [project])"
@@ -23,8 +28,8 @@ fn spilled_peaks_are_exact() {
 #[test]
 fn a_spill_that_cannot_be_written_is_an_error() {
     let folder = Folder::new();
-    let mut command = folder.command(&["--memory-limit", "6M", "-c", &peaks("1 hour"), "-o", "peaks.csv"]);
-    Outcome::of(command.env("TMPDIR", folder.path().join("missing"))).failed_with(&["temporary folder", "TMPDIR"]);
+    let flags = ["--memory-limit", "6M", "-c", &peaks("1 hour"), "-o", "peaks.csv"];
+    run_without_spilling(&folder, &flags).failed_with(&["temporary folder", "TMPDIR"]);
     assert!(!folder.path().join("peaks.csv").exists());
 }
 
@@ -38,11 +43,11 @@ fn the_search_for_duplicates_spills() {
     let folder = Folder::new();
     let tasks = "SELECT concat('t', value % 399990) AS task_id, TIMESTAMP '2026-03-02' AS start_time,
         add_seconds('2026-03-02', value) AS end_time FROM range(400000)";
-    folder.run(&["-c", tasks, "-o", "tasks.parquet"]).succeeded();
+    folder.write_result("tasks.parquet", tasks);
     let flags = ["--memory-limit", "4M", "--threads", "1", "--source", "tasks=tasks.parquet", "--format", "csv"];
-    let mut command = folder.command(&[&flags[..], &["-c", "SELECT count(*) AS n FROM tasks"]].concat());
-    assert_eq!(Outcome::of(&mut command).succeeded().said(&["ended last: 10 "]).stdout, "n\n399990\n");
-    Outcome::of(command.env("TMPDIR", folder.path().join("missing"))).failed_with(&["ids can't spill", "TMPDIR"]);
+    let arguments = [&flags[..], &["-c", "SELECT count(*) AS n FROM tasks"]].concat();
+    assert_eq!(folder.run(&arguments).succeeded().said(&["ended last: 10 "]).stdout, "n\n399990\n");
+    run_without_spilling(&folder, &arguments).failed_with(&["ids can't spill", "TMPDIR"]);
 }
 
 #[test]
@@ -51,11 +56,11 @@ fn the_choice_among_duplicates_spills() {
     // Their ids fit the limit, and what they are chosen by does not.
     let tasks = "SELECT concat('t', value % 100000) AS task_id, TIMESTAMP '2026-03-02' AS start_time,
         add_seconds('2026-03-02', value) AS end_time, value / 100000 AS cpu_seconds FROM range(300000)";
-    folder.run(&["-c", tasks, "-o", "tasks.parquet"]).succeeded();
+    folder.write_result("tasks.parquet", tasks);
     let flags = ["--memory-limit", "16M", "--threads", "1", "--source", "tasks=tasks.parquet", "--format", "csv"];
-    let mut command = folder.command(&[&flags[..], &["-c", "SELECT sum(cpu_seconds) AS n FROM tasks"]].concat());
-    assert_eq!(Outcome::of(&mut command).succeeded().said(&["ended last: 200000 "]).stdout, "n\n200000\n");
-    Outcome::of(command.env("TMPDIR", folder.path().join("missing"))).failed_with(&["can't spill", "TMPDIR"]);
+    let arguments = [&flags[..], &["-c", "SELECT sum(cpu_seconds) AS n FROM tasks"]].concat();
+    assert_eq!(folder.run(&arguments).succeeded().said(&["ended last: 200000 "]).stdout, "n\n200000\n");
+    run_without_spilling(&folder, &arguments).failed_with(&["can't spill", "TMPDIR"]);
 }
 
 #[test]
@@ -96,13 +101,13 @@ fn tasks_in_order_of_their_ends_need_no_spill_and_a_stray_one_changes_nothing() 
         add_seconds('2026-03-02', CASE WHEN value % 100000 < 99999 THEN value * 10 END) AS end_time FROM range(300000)";
     let stray = "SELECT TIMESTAMP '2026-03-03 00:30' AS start_time, TIMESTAMP '2026-03-03 00:31' AS end_time";
     let folder = Folder::new();
-    folder.run(&["-c", ordered, "-o", "0.parquet"]).succeeded();
+    folder.write_result("0.parquet", ordered);
     let sql = "SELECT max(peak_tasks) AS most FROM load_profile(made)";
     let flags = ["--memory-limit", "8M", "--threads", "1", "--table", "made=*.parquet", "--format", "csv", "-c", sql];
-    let outcome = Outcome::of(folder.command(&flags).env("TMPDIR", folder.path().join("missing"))).succeeded();
+    let outcome = run_without_spilling(&folder, &flags).succeeded();
     assert_eq!(outcome.said(&["still running: 3\n"]).stdout, "most\n6\n");
 
-    folder.run(&["-c", stray, "-o", "1.parquet"]).succeeded();
+    folder.write_result("1.parquet", stray);
     assert_eq!(folder.run(&flags).succeeded().said(&["still running: 3\n"]).stdout, "most\n7\n");
 }
 
@@ -115,17 +120,16 @@ fn duplicates_stay_out_of_peaks_that_spill() {
             "SELECT concat('t', value) AS task_id, add_seconds('2026-03-02', value * 10 - 60) AS start_time,
                 add_seconds('2026-03-02', value * 10) AS end_time FROM range({numbers})"
         );
-        folder.run(&["-c", &tasks, "-o", file]).succeeded();
+        folder.write_result(file, &tasks);
     }
     let sql = "SELECT max(peak_tasks) AS most, sum(tasks_started) AS tasks FROM load_profile(tasks)";
     // Enough for the ids, and too little for all of the tasks' starts and ends.
     let flags = ["--memory-limit=20M", "--threads", "1", "--source", "tasks=*.parquet", "--format", "csv", "-c", sql];
-    let unspilled = || Outcome::of(folder.command(&flags).env("TMPDIR", folder.path().join("missing")));
     assert_eq!(folder.run(&flags).succeeded().said(&["ended last: 100 "]).stdout, "most,tasks\n6,300000\n");
 
     let stray = "SELECT 'stray' AS task_id, TIMESTAMP '2026-03-03 00:30' AS start_time,
         TIMESTAMP '2026-03-03 00:31' AS end_time";
-    folder.run(&["-c", stray, "-o", "2.parquet"]).succeeded();
-    unspilled().failed_with(&["load_profile can't spill"]);
+    folder.write_result("2.parquet", stray);
+    run_without_spilling(&folder, &flags).failed_with(&["load_profile can't spill"]);
     assert_eq!(folder.run(&flags).succeeded().stdout, "most,tasks\n7,300001\n");
 }

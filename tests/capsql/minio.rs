@@ -1,13 +1,14 @@
 //! A real MinIO on loopback, for the tests that are ignored unless asked for.
 
 use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use object_store::aws::AmazonS3Builder;
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutPayload, RetryConfig};
-use tempfile::TempDir;
+
+use crate::support::{Folder, KillOnDrop};
 
 const BUCKET: &str = "plans";
 const KEY_ID: &str = "capsql-test";
@@ -17,15 +18,15 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// It has one bucket, `plans`, and is killed when dropped.
 pub struct Minio {
-    server: Child,
+    server: KillOnDrop,
     endpoint: String,
-    _folder: TempDir,
+    _folder: Folder,
 }
 
 impl Minio {
     pub fn start() -> Self {
         let binary = std::env::var_os("CAPSQL_TEST_MINIO").expect("CAPSQL_TEST_MINIO must name the minio binary");
-        let folder = TempDir::new().unwrap();
+        let folder = Folder::new();
         // A folder that is there at the start becomes a bucket.
         let data = folder.path().join("data");
         std::fs::create_dir_all(data.join(BUCKET)).unwrap();
@@ -44,10 +45,10 @@ impl Minio {
             .stderr(Stdio::null())
             .spawn()
             .expect("minio can't be started");
-        let mut minio = Self { server, endpoint: format!("http://{address}"), _folder: folder };
+        let mut minio = Self { server: KillOnDrop(server), endpoint: format!("http://{address}"), _folder: folder };
         let started = Instant::now();
         while let Err(error) = minio.try_put(".ready", Vec::new()) {
-            assert!(minio.server.try_wait().unwrap().is_none(), "minio has stopped: {error}");
+            assert!(minio.server.0.try_wait().unwrap().is_none(), "minio has stopped: {error}");
             assert!(started.elapsed() < START_TIMEOUT, "minio does not answer: {error}");
             std::thread::sleep(Duration::from_millis(100));
         }
@@ -82,12 +83,5 @@ impl Minio {
             .build()?;
         let key = Path::parse(key).unwrap();
         runtime.block_on(store.put(&key, PutPayload::from(bytes))).map(drop)
-    }
-}
-
-impl Drop for Minio {
-    fn drop(&mut self) {
-        let _ = self.server.kill();
-        let _ = self.server.wait();
     }
 }

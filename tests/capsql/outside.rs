@@ -11,10 +11,6 @@ fn alibaba(arguments: &[&str]) -> Outcome {
         .succeeded()
 }
 
-fn json_rows(ndjson: &str) -> Vec<Value> {
-    ndjson.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 #[track_caller]
 fn assert_near(actual: &Value, expected: f64) {
     assert!((actual.as_f64().unwrap() - expected).abs() < 0.001, "{actual} is not {expected}");
@@ -46,7 +42,7 @@ fn every_row_of_alibaba_is_a_task_or_audited() {
         SELECT count(*) AS tasks, count(*) - count(end_time) AS running,
           sum(cpu_seconds) FILTER (WHERE end_time IS NOT NULL) / 3600 AS core_hours FROM tasks;
         SELECT * FROM source_audit";
-    let rows = json_rows(&alibaba(&["-c", script, "--format", "ndjson"]).stdout);
+    let rows = alibaba(&["-c", script, "--format", "ndjson"]).json_rows();
     let [export, tasks, audit] = &rows[..] else { panic!("{rows:#?}") };
     assert_eq!(export["rows"], 71_706);
     assert_eq!(tasks["tasks"], 71_705);
@@ -73,7 +69,7 @@ fn the_buckets_of_kth_add_up_across_both_clock_changes() {
           FROM hourly GROUP BY day
         ) AS days ON day = CAST(bucket AS DATE)";
     let arguments = ["--timezone", "Europe/Stockholm", "--source", source.as_str(), "--format", "ndjson", "-c", script];
-    let rows = json_rows(&Folder::new().run(&arguments).succeeded().stdout);
+    let rows = Folder::new().run(&arguments).succeeded().json_rows();
     let [daily, hourly, days] = &rows[..] else { panic!("{rows:#?}") };
     for total in [daily, hourly] {
         assert_eq!(total["tasks"], 28_476);

@@ -7,12 +7,8 @@ const BILL: &str = "ChargePeriodStart,ChargePeriodEnd,BilledCost,ServiceName,Sub
 const WORK: &str = "SELECT count(*), sum(cpu_seconds) FROM tasks";
 const COST: &str = "SELECT sum(cost) FROM costs";
 
-fn ask(folder: &Folder, source: &str, sql: &str) -> Outcome {
-    folder.run(&["--source", source, "--format", "csv", "-c", sql])
-}
-
 fn answer(folder: &Folder, source: &str, sql: &str) -> String {
-    ask(folder, source, sql).succeeded().stdout.lines().nth(1).unwrap().to_owned()
+    folder.query(source, sql).rows().remove(0)
 }
 
 fn collect(folder: &Folder, source: &str, more: &[&str]) -> Outcome {
@@ -40,10 +36,9 @@ fn with_bills(bills: &[(&str, String)]) -> Folder {
 
 #[test]
 fn a_copy_of_a_task_is_no_attempt() {
-    let folder = Folder::new();
-    folder.write("zones/utc.csv", nightly(1));
+    let folder = Folder::with_file("zones/utc.csv", nightly(1));
     folder.write("zones/shanghai.csv", nightly(9));
-    ask(&folder, "tasks=zones", WORK).failed_with(&["3 tasks", "8", "wrong time zone"]);
+    folder.query("tasks=zones", WORK).failed_with(&["3 tasks", "8", "wrong time zone"]);
     collect(&folder, "tasks=zones", &[]).failed_with(&["wrong time zone"]);
 
     for (rows, expected) in [
@@ -61,21 +56,15 @@ fn two_kinds_count_once_in_whichever_order_they_are_collected() {
     let source = |kind: &str, file: &str| format!("{kind}={}", in_repository(&format!("testdata/cases/inputs/{file}")));
     let (usage, history) = (source("maxcompute_usage", "usage.csv"), source("maxcompute", "shanghai.csv"));
     let zone = ["--timezone", "Asia/Shanghai"];
-    let alone = answer_in_shanghai(&history);
+    let alone = Folder::new()
+        .run(&[&zone[..], &["--source", &history, "--format", "csv", "-c", WORK]].concat())
+        .rows()
+        .remove(0);
     for order in [[&usage, &history], [&history, &usage]] {
         let folder = Folder::new();
         order.iter().for_each(|source| drop(collect(&folder, source, &zone).succeeded()));
         assert_eq!(answer(&folder, "tasks=archive", WORK), alone);
     }
-}
-
-fn answer_in_shanghai(source: &str) -> String {
-    Folder::new()
-        .csv(&["--timezone", "Asia/Shanghai", "--source", source, "-c", WORK])
-        .lines()
-        .nth(1)
-        .unwrap()
-        .to_owned()
 }
 
 #[test]
@@ -92,8 +81,7 @@ fn replacing_days_keeps_other_attempts_and_says_what_it_drops() {
 
 #[test]
 fn a_repair_does_not_bring_back_what_was_replaced() {
-    let folder = Folder::new();
-    folder.write("wrong.csv", nightly(1));
+    let folder = Folder::with_file("wrong.csv", nightly(1));
     folder.write("right.csv", nightly(1));
     collect(&folder, "tasks=wrong.csv", &["--timezone", "Asia/Shanghai"]).succeeded();
     collect(&folder, "tasks=right.csv", &["--replace", "2026-02-28..2026-03-03"]).succeeded();
@@ -129,7 +117,7 @@ fn a_bill_that_is_no_plain_restatement_is_kept_out_of_an_archive() {
 fn only_a_series_of_names_tells_which_bill_is_the_newer() {
     let pair = |old: &str, new: &str, resource: &str| {
         let rows = |cost: u32| charges(3, &format!("{cost},EC2,1,prod,{resource}"));
-        ask(&with_bills(&[(old, rows(100)), (new, rows(50))]), "focus=bills", COST)
+        with_bills(&[(old, rows(100)), (new, rows(50))]).query("focus=bills", COST)
     };
     for (old, new, resource) in [("bill-v9.csv", "bill-v10.csv", "r"), ("2026-03-04.csv", "2026-03-05.csv", "")] {
         assert!(pair(old, new, resource).succeeded().stdout.ends_with("\n150\n"), "{new}");
@@ -140,7 +128,7 @@ fn only_a_series_of_names_tells_which_bill_is_the_newer() {
     }
     let (servers, files) = (|days| charges(days, "100,EC2,1,prod,r"), charges(4, "100,S3,1,prod,b"));
     let folder = with_bills(&[("all.csv", servers(4) + &files), ("ec2.csv", servers(5))]);
-    ask(&folder, "focus=bills", COST).failed_with(&["all.csv", "lacks S3"]);
+    folder.query("focus=bills", COST).failed_with(&["all.csv", "lacks S3"]);
 }
 
 #[test]
@@ -150,7 +138,7 @@ fn a_manifest_says_which_parts_belong_to_a_delivery() {
     let listing = |parts: &[u32]| {
         let paths: Vec<String> = parts.iter().map(|&number| format!("s3://bucket/data/{}.gz", part(number))).collect();
         folder.write("bills/metadata/x-Manifest.json", serde_json::json!({"dataFiles": paths}).to_string());
-        ask(&folder, "focus=bills", COST)
+        folder.query("focus=bills", COST)
     };
     assert!(listing(&[1, 2]).succeeded().stdout.ends_with("\n207\n"));
     assert!(listing(&[1]).succeeded().said(&["x-00002.csv"]).stdout.ends_with("\n200\n"));
@@ -161,7 +149,7 @@ fn a_manifest_says_which_parts_belong_to_a_delivery() {
 fn no_result_takes_the_place_of_an_input_or_a_file_of_an_archive() {
     let folder = Folder::new();
     let export = folder.write("t.csv", nightly(1));
-    ask(&folder, "tasks=t.csv", "EXPLAIN ANALYZE COPY (SELECT 1) TO 't.csv'").failed_with(&["is an input"]);
+    folder.query("tasks=t.csv", "EXPLAIN ANALYZE COPY (SELECT 1) TO 't.csv'").failed_with(&["is an input"]);
     assert_eq!(std::fs::read_to_string(export).unwrap(), nightly(1));
     collect(&folder, "tasks=t.csv", &[]).succeeded();
     let file = std::fs::read_dir(folder.path().join("archive/day=2026-03-01")).unwrap().next().unwrap().unwrap().path();
@@ -171,8 +159,7 @@ fn no_result_takes_the_place_of_an_input_or_a_file_of_an_archive() {
 
 #[test]
 fn neither_one_old_row_nor_unusable_ones_keep_a_monitor_green() {
-    let folder = Folder::new();
-    folder.write("t.csv", nightly(1));
+    let folder = Folder::with_file("t.csv", nightly(1));
     folder.write("stray.csv", nightly(1) + "old,2026-01-10 01:00,2026-01-10 02:00,1\n");
     folder.write("no_cost.csv", [BILL, &charges(1, ",EC2,1,prod,r")].concat());
     let check = |day: &str, more: &[&str]| folder.run(&[&["check", "stale_data", "--as-of", day], more].concat());

@@ -2,15 +2,15 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use crate::support::Folder;
+use crate::support::{Folder, send_signal};
 
 const TASKS: &str = "task_id,start_time,end_time\n=a,2026-03-02 01:00,2026-03-02 02:00\n";
 
 #[test]
 fn the_temporary_copy_is_private_and_goes_with_the_process() {
-    for signal in ["-TERM", "-HUP"] {
+    for signal in ["TERM", "HUP"] {
         let (folder, temporary) = (Folder::new(), Folder::new());
         folder.write("t.csv", TASKS);
         let sql = "SELECT count(*) FROM tasks; SELECT sum(value % 7) FROM range(1000000000000000)";
@@ -26,7 +26,7 @@ fn the_temporary_copy_is_private_and_goes_with_the_process() {
                 .map(|item| item.unwrap().metadata().unwrap().permissions().mode() & 0o777)
         };
         assert_eq!(modes().collect::<Vec<_>>(), [0o700]);
-        Command::new("kill").args([signal, &child.id().to_string()]).status().unwrap();
+        send_signal(&child, signal);
         assert!(!child.wait().unwrap().success());
         assert_eq!(modes().count(), 0, "{signal}");
     }
@@ -43,7 +43,7 @@ fn copy_replaces_no_input_and_writes_no_formula() {
     folder
         .run(&["--source", "tasks=t.csv", "-c", "COPY (SELECT task_id, -1 AS n FROM tasks) TO 'out.csv'"])
         .succeeded();
-    assert_eq!(std::fs::read_to_string(folder.path().join("out.csv")).unwrap(), "task_id,n\n'=a,-1\n");
+    assert_eq!(folder.read("out.csv"), "task_id,n\n'=a,-1\n");
 }
 
 #[test]
@@ -71,8 +71,7 @@ fn an_export_of_10000_rows_is_refused_unless_it_goes_on_or_is_trusted() {
 
 #[test]
 fn check_gives_its_verdict_when_nobody_reads_it() {
-    let folder = Folder::new();
-    folder.write("t.csv", TASKS);
+    let folder = Folder::with_file("t.csv", TASKS);
     for format in ["table", "csv", "json"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);

@@ -17,7 +17,7 @@ const FILTERED: &str = "SELECT cpu_seconds FROM tasks WHERE project = 'p1' AND e
 
 fn with_history() -> Folder {
     let folder = Folder::new();
-    folder.run(&["-c", HISTORY, "-o", "history.parquet"]).succeeded();
+    folder.write_result("history.parquet", HISTORY);
     folder.write("later.csv", LATER);
     folder
 }
@@ -65,7 +65,7 @@ fn they_pass_through_the_maxcompute_mapping() {
          cpu_seconds * 100 AS cost_cpu, owner AS owner_name, '{{}}' AS settings, 'SELECT 1' AS operation_text
          FROM ({HISTORY})"
     );
-    folder.run(&["-c", &export, "-o", "export.parquet"]).succeeded();
+    folder.write_result("export.parquet", &export);
     let scans = scans(&folder, &["--source", "maxcompute=export.parquet"], FILTERED, "export.parquet");
     assert_eq!(columns(&scans[0]), ["cost_cpu", "end_time", "task_catalog"]);
     assert!(prunes_by(&scans[0], "end_time"), "{scans:#?}");
@@ -109,7 +109,7 @@ fn a_filter_never_brings_back_a_dropped_duplicate() {
 fn a_field_of_a_struct_can_be_both_selected_and_filtered_on() {
     let folder = Folder::new();
     let rows = "SELECT value AS id, named_struct('a', value % 3) AS pair FROM range(5)";
-    folder.run(&["-c", rows, "-o", "t.parquet"]).succeeded();
+    folder.write_result("t.parquet", rows);
     let sql = "SELECT pair['a'] AS a, id FROM t WHERE pair['a'] = 1 ORDER BY id";
     assert_eq!(folder.csv(&["--table", "t=t.parquet", "-c", sql]), "a,id\n1,1\n1,4\n");
 }
@@ -123,7 +123,7 @@ fn times_without_a_zone_skip_row_groups_and_no_row() {
             format!("arrow_cast((1772323200 + (value + 24 * {day}) * 3600) * 1000, 'Timestamp(Millisecond, None)')");
         let sql =
             format!("SELECT value + 24 * {day} AS task_id, {clock} AS start_time, {clock} AS end_time FROM range(24)");
-        folder.run(&["-c", &sql, "-o", &format!("day_{day}.parquet")]).succeeded();
+        folder.write_result(&format!("day_{day}.parquet"), &sql);
     }
     let sql = "SELECT count(*) AS n, min(CAST(task_id AS BIGINT)) AS first FROM tasks
         WHERE end_time >= '2026-03-04 20:00' AND end_time < '2026-03-05 03:00' OR end_time > '2026-03-10 21:00'";
@@ -144,9 +144,9 @@ fn a_repeated_id_is_found_whatever_the_dates_of_its_rows() {
                UNION ALL SELECT value, (value * 3 + 1024) * 86400, 1000.0 FROM range({repeated}))"
         );
         let folder = Folder::new();
-        folder.run(&["-c", &sql, "-o", "history.parquet"]).succeeded();
+        folder.write_result("history.parquet", &sql);
         let totals = "SELECT count(DISTINCT task_id) AS n, CAST(sum(cpu_seconds) AS BIGINT) AS work FROM tasks";
-        let outcome = folder.run(&["--source", "tasks=history.parquet", "--format", "csv", "-c", totals]).succeeded();
+        let outcome = folder.query("tasks=history.parquet", totals).succeeded();
         assert_eq!(outcome.stdout, format!("n,work\n{},{}\n", 400 + repeated, 400 + 1000 * repeated));
     }
 }

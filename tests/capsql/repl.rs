@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use unicode_width::UnicodeWidthStr;
 
-use crate::support::{BINARY, Folder};
+use crate::support::{BINARY, Folder, wait_until};
 
 /// So tall that nothing scrolls, and a row keeps its number.
 const ROWS: u16 = 400;
@@ -134,11 +134,7 @@ impl Terminal {
     #[track_caller]
     fn leaves_after(mut self, keys: &str) {
         self.press(keys);
-        let deadline = Instant::now() + PATIENCE;
-        while self.child.try_wait().unwrap().is_none() {
-            assert!(Instant::now() < deadline, "{keys:?} did not end the REPL");
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        wait_until(&format!("{keys:?} ended the REPL"), || self.child.try_wait().unwrap().is_some());
         assert!(self.child.wait().unwrap().success());
     }
 }
@@ -153,8 +149,7 @@ impl Drop for Terminal {
 }
 
 fn project() -> Folder {
-    let folder = Folder::new();
-    folder.write("tasks.csv", TASKS);
+    let folder = Folder::with_file("tasks.csv", TASKS);
     folder.write("capsql.toml", "source = \"tasks=tasks.csv\"\n");
     folder
 }
@@ -246,7 +241,7 @@ fn save_writes_the_last_result_or_its_sql() {
     terminal.answers(".save out.csv", &["error", "no result yet"]);
     terminal.answers("SELECT value AS n FROM range(500) ORDER BY n;", &["500 rows", "the first 100"]);
     terminal.answers(".save out.csv", &["Wrote out.csv"]);
-    assert_eq!(std::fs::read_to_string(folder.path().join("out.csv")).unwrap().lines().count(), 501);
+    assert_eq!(folder.read("out.csv").lines().count(), 501);
 
     terminal.enter("SELECT sum(cpu_seconds) AS work FROM tasks;");
     terminal.answers(".save work.sql", &["Wrote"]);

@@ -4,15 +4,11 @@ use std::collections::HashMap;
 
 use crate::support::{Folder, in_repository};
 
-fn on_demo(folder: &Folder, arguments: &[&str]) -> String {
-    folder.csv(&[&["--demo"][..], arguments].concat())
-}
-
 #[test]
 fn priorities_are_the_same_on_any_number_of_threads() {
     let folder = Folder::new();
     let sql = "SELECT * FROM optimize_priorities(job_nodes(), job_edges(), 12, evaluations => 600) ORDER BY id";
-    let [one, three] = ["1", "3"].map(|threads| on_demo(&folder, &["--threads", threads, "-c", sql]));
+    let [one, three] = ["1", "3"].map(|threads| folder.csv(&["--demo", "--threads", threads, "-c", sql]));
     assert_eq!(one.lines().count(), 301);
     assert_eq!(one, three);
 }
@@ -38,8 +34,7 @@ fn the_report_shows_the_gain_and_keeps_names_as_text() {
     for file in ["night.md", "night.html"] {
         folder.run(&[&["report", "priorities", "--arg", "capacity=2", "-o", file][..], &graph].concat()).succeeded();
     }
-    let read = |file: &str| std::fs::read_to_string(folder.path().join(file)).unwrap();
-    let (markdown, page) = (read("night.md"), read("night.html"));
+    let (markdown, page) = (folder.read("night.md"), folder.read("night.html"));
     let has_figure =
         |label: &str, value: &str| markdown.lines().any(|line| line.contains(label) && line.contains(value));
     assert!(has_figure("Minutes before", "40") && has_figure("Minutes after", "30"), "{markdown}");
@@ -58,7 +53,7 @@ fn the_report_holds_the_simulated_night_against_the_recorded_one() {
             format!("task_id,job,run,start_time,end_time\n1,a,r,2026-03-02 01:00:00,2026-03-02 01:10:00\n{second}\n");
         folder.write("tasks.csv", rows);
         folder.run(&["--source", "tasks=tasks.csv", "report", "priorities", "-o", "night.md"]).succeeded();
-        let markdown = std::fs::read_to_string(folder.path().join("night.md")).unwrap();
+        let markdown = folder.read("night.md");
         assert!(markdown.contains(verdict), "{markdown}");
     }
 }
@@ -67,7 +62,7 @@ fn the_report_holds_the_simulated_night_against_the_recorded_one() {
 fn the_report_runs_on_the_demo_and_says_which_capacity_it_took() {
     let folder = Folder::new();
     folder.run(&["--demo", "report", "priorities", "-o", "night.html"]).succeeded().said(&["the capacity is taken as"]);
-    assert!(std::fs::read_to_string(folder.path().join("night.html")).unwrap().contains("Critical path"));
+    assert!(folder.read("night.html").contains("Critical path"));
 }
 
 /// Checks the rules' exact makespans, and gives the mean excess of the optimised ones over the optimum, in percent.
@@ -92,8 +87,7 @@ fn mean_excess(set: &str, demand: &str, capacity_columns: &[&str]) -> f64 {
         let found = format!("optimize_priorities(n, e, {capacity})");
         script += &finish(&format!("(SELECT * FROM n JOIN {found} AS p USING (id))"), "absolute");
     }
-    let folder = Folder::new();
-    folder.write("script.sql", script);
+    let folder = Folder::with_file("script.sql", script);
     let [nodes, edges] = ["nodes", "edges"].map(|name| format!("{name}={}", file(name)));
     let printed = folder.csv(&["--table", &nodes, "--table", &edges, "-f", "script.sql"]);
     let makespans: Vec<f64> = printed.lines().filter_map(|line| line.parse().ok()).collect();

@@ -6,7 +6,7 @@ mod catalog;
 mod limits;
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client, Config, Error, NoTls, SimpleQueryMessage};
 
-use crate::support::Folder;
+use crate::support::{Folder, KillOnDrop};
 
 /// For what must happen in the end. It is no measure of speed.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -23,8 +23,9 @@ const HEADER: &str = "task_id,start_time,end_time,cpu_seconds,project\n";
 
 /// Is killed when dropped.
 struct Server {
-    process: Child,
+    process: KillOnDrop,
     port: u16,
+    folder: Folder,
 }
 
 struct Connection {
@@ -35,14 +36,14 @@ struct Connection {
 }
 
 impl Server {
-    fn start(folder: &Folder, arguments: &[&str]) -> Self {
+    fn start(folder: Folder, arguments: &[&str]) -> Self {
         Self::of(&mut folder.command(&[&["serve", "--listen", "127.0.0.1:0"], arguments].concat()), folder)
     }
 
-    fn of(command: &mut Command, folder: &Folder) -> Self {
+    fn of(command: &mut Command, folder: Folder) -> Self {
         let process = command.env("TMPDIR", folder.path()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut server = Self { process, port: 0 };
-        let lines = BufReader::new(server.process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut server = Self { process: KillOnDrop(process), port: 0, folder };
+        let lines = BufReader::new(server.process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
         let mut lines = lines.inspect(|line| eprintln!("{line}"));
         let port = lines.find_map(|line| line.strip_prefix("listening on 127.0.0.1:")?.parse().ok());
         server.port = port.expect("the server did not start");
@@ -67,13 +68,6 @@ impl Server {
             }
         });
         Connection { client, notices, task }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }
 
@@ -116,7 +110,7 @@ async fn eventually(what: &str, mut has_happened: impl AsyncFnMut() -> bool) {
 }
 
 /// Three tasks of 1, 2 and 3 core-hours, in `data/`.
-fn small_server(folder: &Folder, arguments: &[&str]) -> Server {
+fn small_server(folder: Folder, arguments: &[&str]) -> Server {
     let rows = "a,2026-03-02 01:00:00,2026-03-02 02:00:00,3600,web\n\
                 b,2026-03-02 01:30:00,2026-03-02 02:30:00,7200,web\n\
                 c,2026-03-02 04:00:00,2026-03-02 05:00:00,10800,ads\n";

@@ -4,10 +4,10 @@ mod log;
 
 use std::io::Write;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::log::{Log, stage};
-use crate::support::{Folder, in_repository};
+use crate::support::{Folder, assert_has, gzip, in_repository};
 
 const DYNAMIC: [&str; 4] = [
     "master=spark://someone:hunter2@master:7077",
@@ -92,7 +92,7 @@ fn folder_of_cases() -> Folder {
 /// The rows as CSV, without the header.
 #[track_caller]
 fn rows(folder: &Folder, location: &str, sql: &str) -> Vec<String> {
-    folder.csv(&["--source", &format!("spark={location}"), "-c", sql]).lines().skip(1).map(str::to_owned).collect()
+    folder.query(&format!("spark={location}"), sql).rows()
 }
 
 #[test]
@@ -142,8 +142,7 @@ fn executors_that_start_together_on_a_standalone_cluster_slow_each_other_down() 
     let tasks = [[0, 0, 0, 0, 5, 45], [1, 1, 0, 1, 27, 37], [2, 2, 0, 2, 27, 37]].map(|task| (task, "Success"));
     log.run_stage(&only, [1, 45], "ResultTask", &tasks);
     log.end_job(0, 45);
-    let folder = Folder::new();
-    folder.write("log", log.end(45).text());
+    let folder = Folder::with_file("log", log.end(45).text());
     let figures = |settings: &str| {
         rows(
             &folder,
@@ -171,8 +170,8 @@ fn a_fixed_count_keeps_the_order_of_jobs_and_the_gaps() {
 
 #[test]
 fn a_fixed_count_on_a_standalone_cluster_also_fixes_the_executors_size() {
-    let folder = Folder::new();
-    folder.write("log", ramp("plain", Leaves::Nothing).text().replace("spark.executor.cores", "spark.other"));
+    let folder =
+        Folder::with_file("log", ramp("plain", Leaves::Nothing).text().replace("spark.executor.cores", "spark.other"));
     let line = rows(&folder, "log", "SELECT spark_submit FROM spark_whatif(executors => 2)").concat();
     assert!(line.ends_with("--conf spark.executor.cores=1 --conf spark.cores.max=2"), "{line}");
 }
@@ -188,22 +187,20 @@ fn each_kind_of_data_keeps_an_executor_for_its_own_timeout() {
 
 #[test]
 fn attempts_feed_tasks_and_what_is_unusual_is_audited() {
-    let folder = Folder::new();
-    folder.write("log", tangled().text());
+    let folder = Folder::with_file("log", tangled().text());
     let sql = "SELECT task_id, status, cpu_seconds, memory_gb_seconds, project, job, owner FROM tasks
         WHERE task_id IN ('tangled/0', 'tangled/2', 'tangled/4') ORDER BY task_id;
         SELECT problem, rows FROM source_audit ORDER BY problem";
     let found = rows(&folder, "log", sql).join("\n");
-    for row in [
+    let expected = [
         "tangled/0,succeeded,10,23.75,etl,nightly,etl",
         "tangled/2,failed,2,4.75,etl,nightly,etl",
         "tangled/4,cancelled,1,2.375,etl,nightly,etl",
         "submitted while another ran\",1",
         "retried stages,1",
         "speculative tasks,1",
-    ] {
-        assert!(found.contains(row), "no {row} in\n{found}");
-    }
+    ];
+    assert_has(&found, &expected);
 }
 
 #[test]
@@ -212,9 +209,7 @@ fn every_form_of_a_log_is_read_once() {
     let frames = |text: &str| -> Vec<u8> {
         text.as_bytes().chunks(300).flat_map(|chunk| zstd::encode_all(chunk, 1).unwrap()).collect()
     };
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(text("gzip").as_bytes()).unwrap();
-    folder.write("logs/gzip.gz", gzip.finish().unwrap());
+    folder.write("logs/gzip.gz", gzip(text("gzip").as_bytes()));
     folder.write("logs/frames.zstd", frames(&text("frames")));
     let unknown = format!("{{\"Event\":\"org.example.Plan\",\"Timestamp\":\"{}\"}}\n", "x".repeat(2 << 20));
     folder.write("logs/windows", format!("\u{feff}{unknown}{}", text("windows").replace('\n', "\r\n")));
@@ -225,7 +220,7 @@ fn every_form_of_a_log_is_read_once() {
     folder.write("logs/eventlog_v2_rolling/appstatus_rolling", "");
     folder.write("logs/.gzip.gz.crc", "crc");
     folder.write("logs/gzip.inprogress", text("gzip").split_inclusive('\n').take(11).collect::<String>());
-    let outcome = folder.run(&["--source", "spark=logs", "--format", "csv", "-c", COUNTS]).succeeded();
+    let outcome = folder.query("spark=logs", COUNTS).succeeded();
     assert_eq!(outcome.stdout, "app_id,tasks\nframes,3\ngzip,3\nrolling,3\nwindows,3\n");
     assert_eq!(outcome.stderr.lines().count(), 1, "{outcome:#?}");
     outcome.said(&["another holds the same application: 1", "gzip.inprogress"]);
@@ -248,7 +243,7 @@ fn a_log_that_is_cut_or_has_lost_events_is_audited() {
     folder.write("logs/lossy", lossy.text());
     let sql = "SELECT app_id, recorded_seconds, recorded_executor_seconds, simulated_seconds > 0, note IS NOT NULL
         FROM spark_backtest()";
-    let outcome = folder.run(&["--source", "spark=logs", "--format", "csv", "-c", sql]).succeeded();
+    let outcome = folder.query("spark=logs", sql).succeeded();
     let figures: Vec<&str> = outcome.stdout.lines().skip(1).collect();
     assert_eq!(figures, ["cut,30,75,true,true", "lossy,45,25,true,true", "open,14,28,true,true"]);
     outcome.said(&[
@@ -309,14 +304,11 @@ fn a_ramp_that_outlasts_the_peak_is_a_finding() {
 
 #[test]
 fn the_report_charts_the_costliest_and_recommends_a_cheaper_line() {
-    let folder = Folder::new();
-    folder.write("logs/plain", ramp("plain", Leaves::Nothing).text());
+    let folder = Folder::with_file("logs/plain", ramp("plain", Leaves::Nothing).text());
     folder.write("logs/tangled", tangled().text());
     folder.run(&["--source", "spark=logs", "report", "spark", "-o", "spark.html"]).succeeded();
-    let page = std::fs::read_to_string(folder.path().join("spark.html")).unwrap();
-    for part in ["are for plain", "<svg", "simulated", "spark-submit --conf"] {
-        assert!(page.contains(part), "no {part} in\n{page}");
-    }
+    let page = folder.read("spark.html");
+    assert_has(&page, &["are for plain", "<svg", "simulated", "spark-submit --conf"]);
 }
 
 #[test]
@@ -324,7 +316,7 @@ fn the_report_charts_the_costliest_and_recommends_a_cheaper_line() {
 fn outside_logs_match_their_figures_and_backtest_closely() {
     let source = format!("spark={}", in_repository("../shared/data/spark"));
     let printed = Folder::new().run(&["--source", &source, "run", "spark_backtest", "--format", "ndjson"]).succeeded();
-    let found: Vec<Value> = printed.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let found = printed.json_rows();
     let expected = [(125.4, 636.0, 0.05), (107.3, 285.8, 0.05), (205.3, 498.4, 0.15)];
     assert_eq!(found.len(), expected.len());
     for (row, (seconds, executor_seconds, tolerance)) in found.iter().zip(expected) {

@@ -1,10 +1,7 @@
 //! Web servers and buckets. Every address is on loopback, and every server is the test's own.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
-
 use crate::minio::Minio;
+use crate::support::http::{Answer, Mock, response};
 use crate::support::{Folder, Outcome, in_repository};
 
 const TOTALS: &str = "SELECT count(*) AS tasks, sum(cpu_seconds) AS cpu_seconds FROM tasks";
@@ -16,39 +13,13 @@ fn one_task(id: &str, cpu_seconds: u32) -> String {
 }
 
 /// A web server that gives every request the same answer.
-struct Mock {
-    url: String,
-    /// Each request's first line and headers.
-    requests: Arc<Mutex<Vec<String>>>,
+fn answering(status: &str, body: impl AsRef<[u8]>) -> Mock {
+    Mock::start(&[Answer::Bytes(&response(status, body.as_ref()))])
 }
 
-impl Mock {
-    fn answering(status: &str, body: impl AsRef<[u8]>) -> Self {
-        Self::promising(status, body.as_ref().len(), body.as_ref())
-    }
-
-    fn promising(status: &str, length: usize, body: &[u8]) -> Self {
-        let mut answer =
-            format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n").into_bytes();
-        answer.extend_from_slice(body);
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let requests = Arc::new(Mutex::new(Vec::<String>::new()));
-        let seen = Arc::clone(&requests);
-        std::thread::spawn(move || {
-            for mut stream in listener.incoming().map_while(Result::ok) {
-                let head: Vec<String> =
-                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                seen.lock().unwrap().push(head.join("\n"));
-                let _ = stream.write_all(&answer);
-            }
-        });
-        Self { url, requests }
-    }
-
-    fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
-    }
+/// The first line and the headers of each request since the last call.
+fn received(server: &Mock) -> Vec<String> {
+    server.requests.try_iter().map(|request| request.head.join("\n")).collect()
 }
 
 fn keys_for(endpoint: &str) -> Vec<(&'static str, String)> {
@@ -79,11 +50,11 @@ fn totals(location: &str, environment: &[(&'static str, String)]) -> Outcome {
 
 #[test]
 fn a_signed_url_is_sent_as_it_is_and_never_shown() {
-    let server = Mock::answering("200 OK", format!("A title\n{}", one_task("a", 60)));
+    let server = answering("200 OK", format!("A title\n{}", one_task("a", 60)));
     let url = format!("{}/a%20b/t.csv?signature={SECRET}%2B%2F&expires=1", server.url);
     let outcome = totals(&url, &[]).succeeded().said(&["lines above the header", "/t.csv"]);
     assert_eq!(outcome.stdout, "tasks,cpu_seconds\n1,60\n");
-    let requests = server.requests();
+    let requests = received(&server);
     assert_eq!(requests.len(), 1);
     assert!(requests[0].starts_with("GET /a%20b/t.csv?signature=hush%2B%2F&expires=1 "), "{requests:?}");
     let audit = query(&format!("tasks={url}"), &[], &[], "SELECT * FROM source_audit").succeeded();
@@ -92,8 +63,7 @@ fn a_signed_url_is_sent_as_it_is_and_never_shown() {
 
 #[test]
 fn parquet_is_read_from_a_server_that_ignores_ranges() {
-    let server =
-        Mock::answering("200 OK", std::fs::read(in_repository("testdata/exports/forms/int96.parquet")).unwrap());
+    let server = answering("200 OK", std::fs::read(in_repository("testdata/exports/forms/int96.parquet")).unwrap());
     // 3,600 and 1,234.125 core-seconds, and a running task.
     let outcome = query(&format!("maxcompute={}/export", server.url), &[], &[], TOTALS).succeeded();
     assert_eq!(outcome.stdout, "tasks,cpu_seconds\n3,4834.125\n");
@@ -104,15 +74,15 @@ fn a_servers_refusal_is_explained_without_its_body() {
     let body = format!("<Error><Code>Refused</Code><Signature>{SECRET}</Signature></Error>");
     for (status, cause) in [("404 Not Found", "no such file"), ("403 Forbidden", "refused access"), ("500 Oops", "500")]
     {
-        let server = Mock::answering(status, &body);
+        let server = answering(status, &body);
         totals(&format!("{}/t.csv?signature={SECRET}", server.url), &[]).failed_with(&["/t.csv", cause]);
     }
 }
 
 #[test]
 fn a_download_that_stops_at_a_rows_end_is_not_taken_for_the_file() {
-    let start = one_task("a", 60);
-    let server = Mock::promising("200 OK", start.len() + 50, start.as_bytes());
+    let whole = response("200 OK", (one_task("a", 60) + &"x".repeat(50)).as_bytes());
+    let server = Mock::start(&[Answer::Bytes(&whole[..whole.len() - 50])]);
     totals(&format!("{}/t.csv", server.url), &[]).failed_with(&["/t.csv"]);
 }
 
@@ -130,29 +100,29 @@ fn a_closed_port_fails_in_seconds() {
 
 #[test]
 fn without_keys_no_request_is_made() {
-    let server = Mock::answering("403 Forbidden", "");
+    let server = answering("403 Forbidden", "");
     // Were the library ever to look for a role, it would ask the mock.
     let environment = [("AWS_ENDPOINT_URL", server.url.clone()), ("AWS_METADATA_ENDPOINT", server.url.clone())];
     totals("s3://plans/t.csv", &environment).failed_with(&["AWS_ACCESS_KEY_ID", "--store-auth"]);
-    assert!(server.requests().is_empty());
+    assert!(received(&server).is_empty());
 }
 
 #[test]
 fn anonymous_requests_are_not_signed() {
-    let server = Mock::answering("403 Forbidden", "");
+    let server = answering("403 Forbidden", "");
     query("tasks=s3://plans/t.csv", &keys_for(&server.url), &["--store-auth", "anonymous"], TOTALS)
         .failed_with(&["refused access"]);
-    let sent = server.requests().join("\n").to_lowercase();
+    let sent = received(&server).join("\n").to_lowercase();
     assert!(sent.contains("/plans/t.csv") && !sent.contains("authorization") && !sent.contains(SECRET), "{sent}");
 }
 
 #[test]
 fn keys_are_never_printed() {
     let body = format!("<Error><Code>InvalidAccessKeyId</Code><AWSAccessKeyId>{SECRET}-id</AWSAccessKeyId></Error>");
-    let server = Mock::answering("403 Forbidden", body);
+    let server = answering("403 Forbidden", body);
     let keys = keys_for(&server.url);
     totals(&format!("s3://id:{SECRET}/{SECRET}@plans/t.csv"), &keys).failed_with(&["s3://plans/t.csv", "environment"]);
-    assert!(server.requests().is_empty());
+    assert!(received(&server).is_empty());
     totals("s3://plans/t.csv", &keys).failed_with(&["s3://plans/t.csv", "refused access"]);
     totals("s3://plans/folder/", &keys).failed_with(&["s3://plans/folder/", "InvalidAccessKeyId"]);
     // Nor is a signed URL that was given without its kind.

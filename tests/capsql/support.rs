@@ -1,10 +1,16 @@
 //! Runs the real binary in a folder of its own, with nothing from the machine's environment.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
-use std::sync::Mutex;
+pub mod http;
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_capsql");
 
@@ -28,6 +34,49 @@ pub fn in_parallel<Item: Send, Answer: Send>(items: Vec<Item>, work: impl Fn(Ite
     answers.into_inner().unwrap()
 }
 
+/// The files in a folder and its subfolders.
+pub fn files_under(root: impl AsRef<Path>) -> Vec<PathBuf> {
+    WalkDir::new(root).into_iter().flatten().map(|item| item.into_path()).filter(|path| path.is_file()).collect()
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in\n{text}");
+    }
+}
+
+/// The time limit only keeps a failure from hanging the tests.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(300), "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// `name` is a signal's, such as INT.
+pub fn send_signal(process: &Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -s {name} {}", process.id())]).status().unwrap().success());
+}
+
+/// A server's process, which must not outlive its test.
+pub struct KillOnDrop(pub Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
 pub struct Folder(TempDir);
 
 #[derive(Debug)]
@@ -42,6 +91,12 @@ impl Folder {
         Self(TempDir::new().unwrap())
     }
 
+    pub fn with_file(name: &str, content: impl AsRef<[u8]>) -> Self {
+        let folder = Self::new();
+        folder.write(name, content);
+        folder
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }
@@ -53,6 +108,17 @@ impl Folder {
         path
     }
 
+    /// Writes a query's result to a file, in the format of the file's extension.
+    #[track_caller]
+    pub fn write_result(&self, name: &str, sql: &str) {
+        self.run(&["-c", sql, "-o", name]).succeeded();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path().join(name)).unwrap()
+    }
+
     /// The machine's zone is UTC.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
@@ -62,6 +128,11 @@ impl Folder {
 
     pub fn run(&self, arguments: &[&str]) -> Outcome {
         Outcome::of(&mut self.command(arguments))
+    }
+
+    /// Runs SQL on one source, and prints the result as CSV.
+    pub fn query(&self, source: &str, sql: &str) -> Outcome {
+        self.run(&["--source", source, "--format", "csv", "-c", sql])
     }
 
     /// Standard output as CSV, of a run that must succeed.
@@ -87,6 +158,17 @@ impl Outcome {
     pub fn succeeded(self) -> Self {
         assert_eq!(self.status, Some(0), "{self:#?}");
         self
+    }
+
+    /// The lines below the CSV header, of a run that must succeed.
+    #[track_caller]
+    pub fn rows(self) -> Vec<String> {
+        self.succeeded().stdout.lines().skip(1).map(str::to_owned).collect()
+    }
+
+    /// The rows that `--format ndjson` printed.
+    pub fn json_rows(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// Exit status 2, no panic, and every one of `parts` in the message.

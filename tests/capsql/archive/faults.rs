@@ -21,14 +21,7 @@ fn stored() -> Folder {
 
 /// Every column of every row.
 fn history(folder: &Folder) -> Outcome {
-    folder.run(&[
-        "--source",
-        "tasks=archive",
-        "--format",
-        "csv",
-        "-c",
-        "SELECT * FROM tasks ORDER BY 1; SELECT * FROM storage ORDER BY 1",
-    ])
+    folder.query("tasks=archive", "SELECT * FROM tasks ORDER BY 1; SELECT * FROM storage ORDER BY 1")
 }
 
 fn collect_later(folder: &Folder) -> Outcome {

@@ -23,9 +23,8 @@ events = [
 
 #[test]
 fn an_error_gives_its_line_and_nothing_runs() {
-    let folder = Folder::new();
-    folder.write("own/q9.sql", "SELECT 9");
-    folder.run(&["-c", "SELECT [1] AS list", "-o", "lists.parquet"]).succeeded();
+    let folder = Folder::with_file("own/q9.sql", "SELECT 9");
+    folder.write_result("lists.parquet", "SELECT [1] AS list");
     let loads_lists =
         "load = '{columns}'\n[[stage]]\nname = 'l'\nkind = 'offline'\nevents = [{ load = 'lists.parquet' }]\n[[stage]]";
     let shape = "shape = \"uniform\"\nrate = 10";
@@ -105,8 +104,7 @@ fn a_placeholder_does_not_make_a_host_local() {
 
 #[test]
 fn a_place_that_takes_no_records_is_found_before_the_set_up() {
-    let folder = Folder::new();
-    folder.write("bench-records", "a file");
+    let folder = Folder::with_file("bench-records", "a file");
     bench(&folder, SOUND).failed_with(&["bench-records"]);
     folder.run(&["bench", "plan.toml", "--engine", "f"]).failed_with(&["the plan has no engine f"]);
     assert!(!folder.path().join("started").exists());

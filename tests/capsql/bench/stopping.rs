@@ -1,12 +1,12 @@
 //! Failures, time limits and signals.
 
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Stdio;
+use std::time::Duration;
 
 use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
 
 use super::{bench, rows};
-use crate::support::{Folder, Outcome};
+use crate::support::{Folder, Outcome, send_signal, wait_until};
 
 /// Its queries are lines of shell.
 const SHELL: &str = r#"
@@ -16,15 +16,6 @@ const SHELL: &str = r#"
     command = ["sh"]
     tear_down = [["touch", "torn_down"]]
 "#;
-
-#[track_caller]
-fn wait_until(mut is_so: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !is_so() {
-        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
 
 /// That which a query wrote to the file `id`.
 fn written_id(folder: &Folder) -> Option<Pid> {
@@ -37,14 +28,10 @@ fn has_ended(id: Pid) -> bool {
     system.process(id).is_none_or(|process| process.status() == ProcessStatus::Zombie)
 }
 
-fn send(signal: &str, to: &Child) {
-    assert!(Command::new("sh").arg("-c").arg(format!("kill -s {signal} {}", to.id())).status().unwrap().success());
-}
-
 /// `env` first sets how a hang-up is taken, which would else be inherited.
 #[cfg(target_os = "linux")]
-fn start(folder: &Folder, hang_up: &str) -> Child {
-    let mut command = Command::new("env");
+fn start(folder: &Folder, hang_up: &str) -> std::process::Child {
+    let mut command = std::process::Command::new("env");
     command.args([hang_up, crate::support::BINARY, "bench", "plan.toml"]).current_dir(folder.path()).env_clear();
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
@@ -123,11 +110,12 @@ fn signalled(folder: &Folder, signal: &str) -> Option<i32> {
     folder.write("plan.toml", format!("{SHELL}{rest}"));
     let mut command = folder.command(&["bench", "plan.toml"]);
     let mut capsql = command.env("TMPDIR", folder.path()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    wait_until(|| written_id(folder).is_some());
+    wait_until("the second query began", || written_id(folder).is_some());
     if signal == "KILL" {
-        wait_until(|| rows(folder, "SELECT count(*) FROM bench_records WHERE record = 'event'") == ["1"]);
+        let events = "SELECT count(*) FROM bench_records WHERE record = 'event'";
+        wait_until("the first query was recorded", || rows(folder, events) == ["1"]);
     }
-    send(signal, &capsql);
+    send_signal(&capsql, signal);
     capsql.wait().unwrap().code()
 }
 
@@ -137,7 +125,7 @@ fn an_interrupt_ends_the_clients_and_tears_down() {
         let folder = Folder::new();
         assert_eq!(signalled(&folder, signal), Some(2));
         assert!(folder.path().join("torn_down").exists());
-        wait_until(|| has_ended(written_id(&folder).unwrap()));
+        wait_until("the client ended", || has_ended(written_id(&folder).unwrap()));
         let trials = rows(&folder, "SELECT engine, complete, reason FROM bench_trials()");
         assert_eq!(trials, ["shell,false,it was interrupted", "later,false,it has not run"]);
         assert_eq!(rows(&folder, "SELECT status FROM tasks ORDER BY start_time"), ["succeeded", "cancelled"]);
@@ -155,9 +143,9 @@ fn no_number_of_interrupts_stops_a_tear_down() {
     folder.write("plan.toml", plan);
     let mut capsql =
         folder.command(&["bench", "plan.toml"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    wait_until(|| folder.path().join("begun").exists());
+    wait_until("the held command began", || folder.path().join("begun").exists());
     for _ in 0..3 {
-        send("INT", &capsql);
+        send_signal(&capsql, "INT");
         // Signals that come together count as one.
         std::thread::sleep(Duration::from_millis(100));
     }
@@ -177,8 +165,8 @@ fn a_hang_up_tears_down_unless_it_is_ignored() {
             format!("{SHELL}[[stage]]\nname = 's'\nkind = 'online'\nevents = [{{ sql = '{HELD}' }}]"),
         );
         let mut capsql = start(&folder, hang_up);
-        wait_until(|| folder.path().join("begun").exists());
-        send("HUP", &capsql);
+        wait_until("the held command began", || folder.path().join("begun").exists());
+        send_signal(&capsql, "HUP");
         if status == 0 {
             std::fs::remove_file(hold).unwrap();
         }

@@ -1,16 +1,13 @@
 //! Each kind of webhook, against a receiver on loopback.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::mpsc;
 
 use base64::Engine as _;
 use ring::hmac;
 use serde_json::{Value, json};
-use url::Url;
 
 use super::{ERRS, FINE, WARNS, project};
+use crate::support::http::{Answer, Mock, Request};
 use crate::support::{Folder, Outcome};
 
 const SECRETS: [&str; 3] = ["pathsecret", "querysecret", "127.0.0.1"];
@@ -18,80 +15,36 @@ const MARKUP: (&str, &str) =
     ("markup", "SELECT 'error' AS severity, concat('<!channel> & *\"仓库\"*', chr(10), '[error] forged') AS message");
 const DINGTALK_OK: Answer = Answer::Is("200 OK", r#"{"errcode":0,"errmsg":"ok"}"#);
 
-#[derive(Clone, Copy)]
-enum Answer {
-    /// The status, with any headers after it, and the body.
-    Is(&'static str, &'static str),
-    HangUp,
-    Silence,
-}
-
-struct Request {
-    url: Url,
-    content_type: String,
-    body: String,
-}
-
 struct Receiver {
     url: String,
-    requests: mpsc::Receiver<Request>,
+    mock: Mock,
 }
 
 impl Receiver {
-    /// Gives these answers in turn, and then the last again.
     fn start(answers: &[Answer]) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/hook/pathsecret?access_token=querysecret", listener.local_addr().unwrap());
-        let (answers, (sender, requests)) = (answers.to_vec(), mpsc::channel());
-        std::thread::spawn(move || {
-            let mut kept_open = Vec::new();
-            for (place, stream) in listener.incoming().enumerate() {
-                let mut stream = stream.unwrap();
-                sender.send(read_request(&stream)).unwrap();
-                match answers[place.min(answers.len() - 1)] {
-                    Answer::Is(head, body) => {
-                        let length = body.len();
-                        write!(
-                            stream,
-                            "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
-                        )
-                        .unwrap();
-                    }
-                    Answer::HangUp => {}
-                    Answer::Silence => kept_open.push(stream),
-                }
-            }
-        });
-        Self { url, requests }
+        let mock = Mock::start(answers);
+        Self { url: format!("{}/hook/pathsecret?access_token=querysecret", mock.url), mock }
     }
 
     fn check(&self, folder: &Folder, arguments: &[&str]) -> Outcome {
         keeping_secrets(folder.run(&[&["check", "--webhook", &self.url], arguments].concat()))
     }
 
-    /// Those since the last call.
+    /// The oldest request that has not been looked at yet.
+    fn take_request(&self) -> Option<Request> {
+        let request = self.mock.requests.try_recv().ok()?;
+        assert_eq!(request.method(), "POST");
+        assert!(request.header("content-type").unwrap().starts_with("application/json"));
+        Some(request)
+    }
+
+    /// The number of requests since the last call.
     fn count(&self) -> usize {
-        self.requests.try_iter().count()
+        std::iter::from_fn(|| self.take_request()).count()
     }
 
     fn body(&self) -> Value {
-        let request = self.requests.try_recv().unwrap();
-        assert!(request.content_type.starts_with("application/json"));
-        serde_json::from_str(&request.body).unwrap()
-    }
-}
-
-fn read_request(stream: &TcpStream) -> Request {
-    let mut reader = BufReader::new(stream);
-    let head: Vec<String> = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)).unwrap().to_owned();
-    let mut body = String::new();
-    reader.take(header("content-length: ").parse().unwrap()).read_to_string(&mut body).unwrap();
-    let target = header("POST ").replace(" HTTP/1.1", "");
-    Request {
-        url: Url::parse(&format!("http://localhost{target}")).unwrap(),
-        content_type: header("content-type: "),
-        body,
+        serde_json::from_slice(&self.take_request().unwrap().body).unwrap()
     }
 }
 
@@ -137,15 +90,15 @@ fn dingtalk_gets_a_signed_text() {
     let before_ms = chrono::Utc::now().timestamp_millis();
     assert_eq!(keeping_secrets(Outcome::of(&mut command)).status, Some(1));
 
-    let request = receiver.requests.try_recv().unwrap();
-    let query: HashMap<String, String> = request.url.query_pairs().into_owned().collect();
+    let request = receiver.take_request().unwrap();
+    let query: HashMap<String, String> = request.url().query_pairs().into_owned().collect();
     assert_eq!(query["access_token"], "querysecret");
     assert!(query["timestamp"].parse::<i64>().unwrap() >= before_ms);
     let signature = base64::engine::general_purpose::STANDARD.decode(&query["sign"]).unwrap();
     let signed = format!("{}\nSECabc", query["timestamp"]);
     hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, b"SECabc"), signed.as_bytes(), &signature).unwrap();
 
-    let body: Value = serde_json::from_str(&request.body).unwrap();
+    let body: Value = serde_json::from_slice(&request.body).unwrap();
     assert_eq!(body["msgtype"], "text");
     let content = body["text"]["content"].as_str().unwrap();
     assert!(content.starts_with("capsql check") && content.contains("<!channel> & *\"仓库\"*"), "{content}");

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::nodes::{Node, wait_until};
+use super::nodes::Node;
 use crate::minio::Minio;
-use crate::support::{Folder, Outcome};
+use crate::support::{Folder, Outcome, wait_until};
 
 pub struct Cluster {
     pub executors: Vec<Node>,

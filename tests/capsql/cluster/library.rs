@@ -1,10 +1,9 @@
 //! A cluster gives one machine's results for every function and saved query, while executors are killed.
 
 use serde_json::Value;
-use walkdir::WalkDir;
 
 use super::harness::{Cluster, assert_close, assert_said_alike, results};
-use crate::support::{Outcome, in_repository};
+use crate::support::{Outcome, files_under, in_repository};
 
 /// For the functions that take them and have no default.
 const ARGUMENTS: &str = "[args]
@@ -30,9 +29,9 @@ const UNORDERED: [&str; 6] =
 impl Cluster {
     fn upload_folder(&self, name: &str, path: &str) {
         let root = in_repository(path);
-        for item in WalkDir::new(&root).into_iter().flatten().filter(|item| item.path().is_file()) {
-            let key = format!("{name}/{}", item.path().strip_prefix(&root).unwrap().display());
-            self.minio.put(&key, std::fs::read(item.path()).unwrap());
+        for file in files_under(&root) {
+            let key = format!("{name}/{}", file.strip_prefix(&root).unwrap().display());
+            self.minio.put(&key, std::fs::read(&file).unwrap());
         }
     }
 

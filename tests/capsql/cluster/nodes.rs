@@ -2,16 +2,14 @@
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Stdio;
+use std::time::Duration;
 
-use walkdir::WalkDir;
-
-use crate::support::Folder;
+use crate::support::{Folder, KillOnDrop, Outcome, files_under, send_signal, wait_until};
 
 /// It is killed when dropped.
 pub struct Node {
-    process: Child,
+    process: KillOnDrop,
     /// The first that it listens on.
     pub address: String,
     /// Its temporary folder too.
@@ -29,7 +27,7 @@ impl Node {
 
     /// Whether it holds some rows of a job.
     pub fn is_at_work(&self) -> bool {
-        WalkDir::new(self.folder.path()).into_iter().flatten().any(|item| item.path().is_file())
+        !files_under(self.folder.path()).is_empty()
     }
 
     fn start(arguments: &[&str], environment: Vec<(&str, String)>) -> Self {
@@ -40,36 +38,14 @@ impl Node {
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let first = lines.next().unwrap_or_default();
         let address = first.strip_prefix("listening on ").and_then(|rest| rest.split(' ').next());
-        let node = Self { process, address: address.unwrap_or_default().to_owned(), folder };
+        let node = Self { process: KillOnDrop(process), address: address.unwrap_or_default().to_owned(), folder };
         assert!(node.address.starts_with("127.0.0.1:"), "{first}");
         std::thread::spawn(|| lines.for_each(|line| eprintln!("a node said: {line}")));
         node
     }
 }
 
-/// `name` is a signal's, such as INT.
-pub fn signal(process: &Child, name: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap().success());
-}
-
-/// The limit only keeps a failure from hanging the tests.
-#[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(300), "it never happened that {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
-
-impl Drop for Node {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
-
-fn select_one(scheduler: &str) -> crate::support::Outcome {
+fn select_one(scheduler: &str) -> Outcome {
     Folder::new().run(&["--cluster", &format!("df://{scheduler}"), "-c", "SELECT 1"])
 }
 
@@ -92,8 +68,7 @@ fn a_scheduler_needs_an_executor_and_local_files_stay_local() {
     select_one(&scheduler.address).failed_with(&["no executors"]);
 
     let _executor = Node::executor(&scheduler, Vec::new());
-    let folder = Folder::new();
-    folder.write("t.csv", "n\n3\n4\n");
+    let folder = Folder::with_file("t.csv", "n\n3\n4\n");
     folder.write("capsql.toml", format!("cluster = 'df://{}'\nformat = 'csv'", scheduler.address));
     let outcome = folder.run(&["--table", "t=t.csv", "-c", "SELECT sum(n) AS n FROM t"]).succeeded();
     assert_eq!(outcome.said(&["t=t.csv is read on this machine"]).stdout, "n\n7\n");
@@ -109,17 +84,17 @@ fn a_taken_port_is_named() {
 fn an_executor_that_was_taken_for_lost_joins_again_or_exits_with_an_error() {
     let scheduler = Node::scheduler();
     let mut executor = Node::executor(&scheduler, Vec::new());
-    signal(&executor.process, "STOP");
+    send_signal(&executor.process.0, "STOP");
     wait_until("the scheduler gave it up", || {
         std::thread::sleep(Duration::from_secs(2));
         select_one(&scheduler.address).stderr.contains("no executors")
     });
-    signal(&executor.process, "CONT");
+    send_signal(&executor.process.0, "CONT");
     // Which it is depends on whether the scheduler's order to stop is still waiting for it.
     let mut exit = None;
     wait_until("it exited or joined", || {
         std::thread::sleep(Duration::from_secs(2));
-        exit = executor.process.try_wait().unwrap();
+        exit = executor.process.0.try_wait().unwrap();
         exit.is_some() || select_one(&scheduler.address).stderr.is_empty()
     });
     assert!(exit.is_none_or(|exit| exit.code() == Some(2)), "{exit:?}");

@@ -3,8 +3,7 @@
 use std::process::Stdio;
 
 use super::harness::{Cluster, assert_same, results};
-use super::nodes::{signal, wait_until};
-use crate::support::Outcome;
+use crate::support::{Outcome, send_signal, wait_until};
 
 #[test]
 #[ignore = "needs MinIO"]
@@ -99,7 +98,7 @@ fn ctrl_c_stops_the_job_and_frees_the_executors() {
     // It would take hours.
     let mut client = start("SELECT sum(a.n - b.n) FROM made a JOIN made b USING (k)");
     cluster.wait_until_at_work(&mut client);
-    signal(&client, "INT");
+    send_signal(&client, "INT");
     assert_eq!(client.wait().unwrap().code(), Some(2));
 
     let mut next = start("SELECT count(DISTINCT k) AS n FROM made");

@@ -32,7 +32,7 @@ fn certify(folder: &Folder, name: &str, last_year: i32) -> Certificate {
 async fn a_password_is_needed_once_it_is_set() {
     let folder = Folder::new();
     let server =
-        Server::of(folder.command(&["serve", "--listen", "127.0.0.1:0"]).env("CAPSQL_PASSWORD", PASSWORD), &folder);
+        Server::of(folder.command(&["serve", "--listen", "127.0.0.1:0"]).env("CAPSQL_PASSWORD", PASSWORD), folder);
     assert!(server.config().connect(NoTls).await.is_err());
     let wrong = server.config().password("wrong").connect(NoTls).await;
     assert_eq!(refusal(wrong.map(drop)).0, SqlState::INVALID_PASSWORD);
@@ -47,7 +47,7 @@ async fn with_a_certificate_only_tls_gets_in() {
     let certificate = certify(&folder, "project/tls", 3000);
     folder.write("project/capsql.toml", "[serve]\nlisten = '127.0.0.1:0'\ntls_cert = 'tls.crt'\ntls_key = 'tls.key'\n");
     let mut command = folder.command(&["serve", "--config", "project/capsql.toml"]);
-    let server = Server::of(command.env("CAPSQL_PASSWORD", PASSWORD), &folder);
+    let server = Server::of(command.env("CAPSQL_PASSWORD", PASSWORD), folder);
     let mut config = server.config();
     config.password(PASSWORD).ssl_mode(SslMode::Disable);
     assert_eq!(refusal(config.connect(NoTls).await.map(drop)).0, SqlState::INVALID_AUTHORIZATION_SPECIFICATION);
@@ -88,8 +88,7 @@ fn a_bad_certificate_or_option_stops_the_start() {
     certify(&folder, "old", 2001);
     folder.write("text.crt", "not a certificate");
     folder.write("cut.crt", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n");
-    let read = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
-    folder.write("chain.crt", read("good.crt") + &read("cut.crt"));
+    folder.write("chain.crt", folder.read("good.crt") + &folder.read("cut.crt"));
     // Were it to get past a check, it would fail on the source rather than serve for ever.
     let serve =
         |flags: &[&str]| folder.run(&[&["serve", "--listen", "127.0.0.1:0", "--source", "tasks=none"], flags].concat());

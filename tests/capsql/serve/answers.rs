@@ -13,8 +13,7 @@ use crate::support::Folder;
 
 #[tokio::test]
 async fn the_demo_needs_82_cu_with_or_without_bound_parameters() {
-    let folder = Folder::new();
-    let server = Server::start(&folder, &["--demo"]);
+    let server = Server::start(Folder::new(), &["--demo"]);
     let connection = server.connect().await;
     assert_eq!(connection.rows("SELECT rule_cu FROM cu_sizing()").await, "82");
 
@@ -34,8 +33,7 @@ async fn the_demo_needs_82_cu_with_or_without_bound_parameters() {
 
 #[tokio::test]
 async fn twenty_clients_at_once_each_get_their_own_answer_and_warnings() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &[]);
+    let server = small_server(Folder::new(), &[]);
     let ask = async |factor: i64| {
         let mut connection = server.connect().await;
         let sql = "SELECT rule_cu FROM cu_sizing(window_start => $1::text, factor => $2)";
@@ -50,8 +48,7 @@ async fn twenty_clients_at_once_each_get_their_own_answer_and_warnings() {
 
 #[tokio::test]
 async fn select_list_subqueries_and_repeated_names_are_answered() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &[]);
+    let server = small_server(Folder::new(), &[]);
     let connection = server.connect().await;
     let shares = "SELECT task_id, (SELECT sum(cpu_seconds) FROM tasks WHERE project = t.project), \
                   (SELECT count(*) FROM tasks) FROM tasks AS t ORDER BY 1";
@@ -93,8 +90,7 @@ impl FromSql<'_> for Raw {
 
 #[tokio::test]
 async fn values_keep_their_meaning_as_text_and_in_binary() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &["--timezone", "Asia/Kolkata"]);
+    let server = small_server(Folder::new(), &["--timezone", "Asia/Kolkata"]);
     let connection = server.connect().await;
     let sql = r#"SELECT start_time, CAST(start_time AS DATE), TIME '01:02:03.5', ['a b', '', NULL, 'q"', 'NULL'],
                         [1.5, 1.0 / 0], CAST('-12345.067' AS DECIMAL(10, 3)), start_time - end_time, {n: [1]}, true,
@@ -122,8 +118,7 @@ async fn values_keep_their_meaning_as_text_and_in_binary() {
 
 #[tokio::test]
 async fn a_bound_value_is_checked_and_stays_a_value() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &[]);
+    let server = small_server(Folder::new(), &[]);
     let client = server.connect().await.client;
     let text = "web' OR '1' = '1; $2 \\";
     let sql = "SELECT $1, count(*) FROM tasks WHERE project = $1";
@@ -140,8 +135,7 @@ async fn a_bound_value_is_checked_and_stays_a_value() {
 
 #[tokio::test]
 async fn a_list_takes_its_type_from_what_it_is_compared_with() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &[]);
+    let server = small_server(Folder::new(), &[]);
     let client = server.connect().await.client;
     let sql = "SELECT task_id FROM tasks WHERE project = ANY($1) AND cpu_seconds <> ALL($2)";
     let row = client.query_one(sql, &[&vec!["web", "x"], &vec![3600.0]]).await.unwrap();
@@ -173,8 +167,7 @@ impl ToSql for Spelt {
 
 #[tokio::test]
 async fn dates_and_times_of_day_are_the_servers_own() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &["--timezone", "Asia/Shanghai"]);
+    let server = small_server(Folder::new(), &["--timezone", "Asia/Shanghai"]);
     let connection = server.connect().await;
     // All three start on March 2 in Shanghai, and on March 1 in UTC.
     let since = "SELECT count(*) FROM tasks WHERE start_time >= $1";
@@ -193,8 +186,7 @@ async fn dates_and_times_of_day_are_the_servers_own() {
 
 #[tokio::test]
 async fn a_result_can_be_read_in_parts() {
-    let folder = Folder::new();
-    let server = Server::start(&folder, &[]);
+    let server = Server::start(Folder::new(), &[]);
     let mut connection = server.connect().await;
     let script = "BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT * FROM range(5); FETCH FORWARD 2 FROM c";
     assert_eq!(connection.rows(script).await, "0\n1");
@@ -214,23 +206,22 @@ async fn a_result_can_be_read_in_parts() {
 
 #[tokio::test]
 async fn new_files_appear_and_a_bad_one_is_named() {
-    let folder = Folder::new();
-    folder.write("queries/one.sql", "SELECT 1");
-    let server = small_server(&folder, &["--queries", "queries"]);
+    let folder = Folder::with_file("queries/one.sql", "SELECT 1");
+    let server = small_server(folder, &["--queries", "queries"]);
     let mut connection = server.connect().await;
     let count = connection.client.prepare("SELECT count(*) FROM tasks").await.unwrap();
     let counted = async || connection.client.query_one(&count, &[]).await.map(|row| row.get::<_, i64>(0));
     assert_eq!(counted().await.unwrap(), 3);
 
-    folder.write("data/two.csv", [HEADER, "d,2026-03-03 01:00:00,2026-03-03 02:00:00,lots,web\n"].concat());
+    server.folder.write("data/two.csv", [HEADER, "d,2026-03-03 01:00:00,2026-03-03 02:00:00,lots,web\n"].concat());
     eventually("the bad file was noticed", async || counted().await.is_err()).await;
     assert!(refusal(counted().await).1.contains("two.csv"));
     assert_eq!(connection.rows("SELECT 1").await, "1");
 
-    folder.write("queries/two.sql", "SELECT 2");
+    server.folder.write("queries/two.sql", "SELECT 2");
     let rows =
         "d,2026-03-03 01:00:00,2026-03-03 02:00:00,1,web\nbackwards,2026-03-03 02:00:00,2026-03-03 01:00:00,1,web\n";
-    folder.write("data/two.csv", [HEADER, rows].concat());
+    server.folder.write("data/two.csv", [HEADER, rows].concat());
     eventually("the mended file was read", async || counted().await.ok() == Some(4)).await;
     assert_eq!(connection.rows("SELECT * FROM two()").await, "2");
 
@@ -256,7 +247,7 @@ async fn a_long_text_comes_from_the_same_reading_of_its_file_as_the_rest() {
                   i,t,p,2026-03-02 01:00:00,2026-03-02 02:00:00,100,old\n";
     let folder = Folder::new();
     let path = folder.write("t.csv", export);
-    let server = Server::start(&folder, &["--source", "maxcompute=t.csv"]);
+    let server = Server::start(folder, &["--source", "maxcompute=t.csv"]);
     replace_unnoticed(&path, export.replace("old", "new"));
     assert_eq!(server.connect().await.rows("SELECT job FROM tasks").await, "old");
 }
@@ -266,9 +257,9 @@ async fn a_file_with_duplicates_is_still_read_when_its_copy_takes_its_place() {
     let folder = Folder::new();
     let tasks = "SELECT concat('t', value % 2) AS task_id, TIMESTAMP '2026-03-02' AS start_time,
         add_seconds('2026-03-02', value) AS end_time, value AS cpu_seconds FROM range(3)";
-    folder.run(&["-c", tasks, "-o", "t.parquet"]).succeeded();
-    let server = Server::start(&folder, &["--source", "tasks=t.parquet"]);
-    let path = folder.path().join("t.parquet");
+    folder.write_result("t.parquet", tasks);
+    let server = Server::start(folder, &["--source", "tasks=t.parquet"]);
+    let path = server.folder.path().join("t.parquet");
     replace_unnoticed(&path, std::fs::read(&path).unwrap());
     assert_eq!(server.connect().await.rows("SELECT task_id, cpu_seconds FROM tasks ORDER BY 1").await, "t0|2\nt1|1");
 }

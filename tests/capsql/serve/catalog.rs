@@ -8,15 +8,14 @@ use tokio_postgres::types::Type;
 use super::Server;
 use crate::support::{Folder, Outcome};
 
-fn server_with_a_table(folder: &Folder, arguments: &[&str]) -> Server {
-    folder.write("teams.csv", "Team,heads,since\nweb,3,2026-03-02 01:00:00\n");
+fn server_with_a_table(arguments: &[&str]) -> Server {
+    let folder = Folder::with_file("teams.csv", "Team,heads,since\nweb,3,2026-03-02 01:00:00\n");
     Server::start(folder, &[&["--table", "teams=teams.csv"], arguments].concat())
 }
 
 #[tokio::test]
 async fn the_catalogue_answers_in_the_idioms_of_clients() {
-    let folder = Folder::new();
-    let server = server_with_a_table(&folder, &[]);
+    let server = server_with_a_table(&[]);
     let connection = server.connect().await;
     let on_the_path = "IN (SELECT trim(s[i]) FROM generate_series(\
                        array_lower(string_to_array(current_setting('search_path'),','),1), 1) AS i)";
@@ -57,8 +56,7 @@ async fn the_catalogue_answers_in_the_idioms_of_clients() {
 
 #[tokio::test]
 async fn asyncpg_learns_the_item_type_of_a_list() {
-    let folder = Folder::new();
-    let server = Server::start(&folder, &[]);
+    let server = Server::start(Folder::new(), &[]);
     let asked = "WITH RECURSIVE typeinfo_tree(oid, ns) AS (SELECT $1::oid[]) SELECT * FROM typeinfo_tree";
     let row = server.connect().await.client.query_one(asked, &[&vec![Type::INT8_ARRAY.oid()]]).await.unwrap();
     assert_eq!((row.get("name"), row.get("elemtype")), ("_int8", Type::INT8.oid() as i32));
@@ -68,8 +66,7 @@ async fn asyncpg_learns_the_item_type_of_a_list() {
 #[ignore = "needs psql, in the folder that CAPSQL_TEST_POSTGRES names"]
 fn psql_gets_82_and_lists_the_tables() {
     let programs = std::env::var("CAPSQL_TEST_POSTGRES").expect("set CAPSQL_TEST_POSTGRES to PostgreSQL's bin folder");
-    let folder = Folder::new();
-    let server = server_with_a_table(&folder, &["--demo"]);
+    let server = server_with_a_table(&["--demo"]);
     let psql = |command: &str| {
         let mut psql = Command::new(Path::new(&programs).join("psql"));
         let address = format!("host=127.0.0.1 port={} user=anyone", server.port);

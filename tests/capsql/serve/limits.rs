@@ -11,10 +11,9 @@ const ENDLESS: &str = "SELECT count(*) FROM range(1000000000000000) WHERE value 
 
 #[tokio::test]
 async fn nothing_is_written_and_no_other_file_is_read() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &[]);
+    let server = small_server(Folder::new(), &[]);
     let connection = server.connect().await;
-    let other = folder.write("other.csv", "word\nprivate\n");
+    let other = server.folder.write("other.csv", "word\nprivate\n");
     for sql in [
         "COPY tasks TO 'out.csv'",
         "/* first */ copy (SELECT 1) TO 'out.csv'",
@@ -41,14 +40,13 @@ async fn nothing_is_written_and_no_other_file_is_read() {
     for table in ["made", "'other.csv'", &format!("\"{}\"", other.display())] {
         assert_eq!(connection.refusal(&format!("SELECT * FROM {table}")).await.0, SqlState::UNDEFINED_TABLE);
     }
-    assert!(!folder.path().join("out.csv").exists());
+    assert!(!server.folder.path().join("out.csv").exists());
     assert_eq!(connection.rows("SELECT count(*) FROM tasks").await, "3");
 }
 
 #[tokio::test]
 async fn a_setting_belongs_to_one_connection() {
-    let folder = Folder::new();
-    let server = small_server(&folder, &["--timezone", "Asia/Shanghai", "--statement-timeout", "10 minutes"]);
+    let server = small_server(Folder::new(), &["--timezone", "Asia/Shanghai", "--statement-timeout", "10 minutes"]);
     let (mut one, other) = (server.connect().await, server.connect().await);
     one.rows("SET application_name = 'Mine'; SET statement_timeout TO '9min'; SET DateStyle = ISO").await;
     assert_eq!(one.notices(), "");
@@ -69,9 +67,8 @@ async fn a_setting_belongs_to_one_connection() {
 
 #[tokio::test]
 async fn a_statement_ends_at_the_time_limit() {
-    let folder = Folder::new();
-    folder.write("capsql.toml", "[serve]\nstatement_timeout = '300 milliseconds'\n");
-    let server = Server::start(&folder, &[]);
+    let folder = Folder::with_file("capsql.toml", "[serve]\nstatement_timeout = '300 milliseconds'\n");
+    let server = Server::start(folder, &[]);
     let connection = server.connect().await;
     let (code, message) = connection.refusal(&format!("SET statement_timeout = 0; {ENDLESS}")).await;
     assert!(code == SqlState::QUERY_CANCELED && message.contains("0.3 s"), "{message}");
@@ -81,8 +78,7 @@ async fn a_statement_ends_at_the_time_limit() {
 
 #[tokio::test]
 async fn a_statement_that_is_too_large_fails_alone() {
-    let folder = Folder::new();
-    let server = Server::start(&folder, &["--memory-limit", "16M"]);
+    let server = Server::start(Folder::new(), &["--memory-limit", "16M"]);
     let connection = server.connect().await;
     let hungry = "SELECT cardinality(array_agg(value)) FROM range(100000000)";
     assert_eq!(connection.refusal(hungry).await.0, SqlState::OUT_OF_MEMORY);
@@ -111,8 +107,7 @@ async fn a_statement_that_is_too_large_fails_alone() {
 
 #[tokio::test]
 async fn a_cancel_request_stops_the_statement_even_on_a_full_server() {
-    let folder = Folder::new();
-    let server = Server::start(&folder, &["--max-connections", "1"]);
+    let server = Server::start(Folder::new(), &["--max-connections", "1"]);
     let connection = server.connect().await;
     assert_eq!(refusal(server.config().connect(NoTls).await.map(drop)).0, SqlState::TOO_MANY_CONNECTIONS);
     // One that comes before the statement has begun is rightly ignored.
@@ -130,10 +125,9 @@ async fn a_cancel_request_stops_the_statement_even_on_a_full_server() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_client_that_vanishes_frees_its_query_and_its_seat() {
-    let folder = Folder::new();
-    let server = Server::start(&folder, &["--max-connections", "1"]);
+    let server = Server::start(Folder::new(), &["--max-connections", "1"]);
     let cpu_ticks = || {
-        let status = std::fs::read_to_string(format!("/proc/{}/stat", server.process.id())).unwrap();
+        let status = std::fs::read_to_string(format!("/proc/{}/stat", server.process.0.id())).unwrap();
         status.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>()
     };
     let (connection, at_rest) = (server.connect().await, cpu_ticks());
@@ -153,14 +147,12 @@ async fn a_client_that_vanishes_frees_its_query_and_its_seat() {
 #[cfg(unix)]
 #[test]
 fn a_signal_stops_the_server_and_its_temporary_files_go() {
-    for signal in ["-TERM", "-INT"] {
-        let folder = Folder::new();
-        let mut server = small_server(&folder, &[]);
-        let entries = || folder.path().read_dir().unwrap().count();
+    for signal in ["TERM", "INT"] {
+        let mut server = small_server(Folder::new(), &[]);
+        let entries = || server.folder.path().read_dir().unwrap().count();
         assert_eq!(entries(), 2);
-        let kill = format!("kill {signal} {}", server.process.id());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        assert_eq!(server.process.wait().unwrap().code(), Some(0));
+        crate::support::send_signal(&server.process.0, signal);
+        assert_eq!(server.process.0.wait().unwrap().code(), Some(0));
         assert_eq!(entries(), 1);
     }
 }
