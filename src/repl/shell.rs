@@ -3,17 +3,18 @@
 use std::io::Write;
 use std::time::Instant;
 
-use capsql_core::error::{At, Result};
+use capsql_core::error::{At, Result, fail};
 use capsql_core::library;
-use capsql_core::output::{Format, Printer, Rows, note, warn};
+use capsql_core::output::{Format, Printer, Rows, chart, note, terminal_width, warn};
 use capsql_core::session::{Engine, Session, Work, split};
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 
 use crate::settings::Settings;
 
-/// At the prompt, a longer table would scroll its header out of reach.
+/// At the prompt, more rows than this would scroll the table's header off the screen.
 const SHOWN_ROWS: usize = 100;
-/// Kept for `.chart` and `.save`. A longer result is computed again when it is saved.
+/// This many rows are kept for `.chart` and `.save`. A longer result is computed again when it is saved.
 const KEPT_ROWS: usize = 200_000;
 
 pub struct Shell {
@@ -26,21 +27,21 @@ pub struct Shell {
     pub(super) has_quit: bool,
     pub(super) last_sql: Option<String>,
     pub(super) last_result: Option<LastResult>,
-    /// The broken query files that are still to be warned of.
+    /// The broken query files that the user has not yet been warned about.
     pub(super) broken_files: Vec<(String, String)>,
 }
 
 pub struct LastResult {
     pub plan: LogicalPlan,
-    /// None if they went straight to the output.
+    /// None if the rows were streamed to the output and not kept.
     pub rows: Option<Rows>,
 }
 
 impl Shell {
     pub fn open(settings: Settings, is_interactive: bool) -> Result<Self> {
-        let engine = Engine::new(settings.threads)?;
-        let printer = Printer::new(&settings.output);
-        let session = engine.run(async |work| Session::open(settings.session(), work).await)?;
+        let engine = settings.engine()?;
+        let printer = Printer::new(&settings.output());
+        let session = settings.open_session(&engine)?;
         Ok(Self {
             broken_files: library::broken_files(&session.library),
             engine,
@@ -55,7 +56,7 @@ impl Shell {
         })
     }
 
-    /// Stops at the first error.
+    /// Runs the statements in order, and stops at the first error.
     pub fn run_script(&mut self, script: &str, file: Option<&str>) -> Result<()> {
         self.warn_of_broken_files(None);
         let pieces = split(script);
@@ -84,7 +85,7 @@ impl Shell {
         self.printer.finish()
     }
 
-    /// The one that is about to run gives an error instead.
+    /// Warns once about each broken file. The query that is about to run is skipped, because it gives an error itself.
     pub(super) fn warn_of_broken_files(&mut self, about_to_run: Option<&str>) {
         for (name, message) in std::mem::take(&mut self.broken_files) {
             if about_to_run.is_none_or(|running| running.to_lowercase() != name) {
@@ -102,15 +103,15 @@ impl Shell {
     fn show(&mut self, plan: impl AsyncFnOnce(&mut Session, &Work) -> Result<Option<LogicalPlan>>) -> Result<()> {
         let started = Instant::now();
         let Self { engine, session, printer, is_interactive, .. } = self;
-        let is_for_a_person = *is_interactive && printer.format == Format::Table && printer.file.is_none();
+        let shows_preview = *is_interactive && printer.format == Format::Table && printer.file.is_none();
         let result = engine.run(async |work| {
             let Some(plan) = plan(session, work).await? else { return Ok(None) };
             let stream = session.execute(plan.clone(), work).await?;
             if matches!(plan, LogicalPlan::Dml(_) | LogicalPlan::Copy(_)) {
-                // Their count of rows is no result to mix into a script's output.
+                // These statements return only a row count, which must not be mixed into a script's output.
                 return Rows::collect(stream, 0).await.map(|_| None);
             }
-            if !is_for_a_person {
+            if !shows_preview {
                 printer.print_stream(stream, || work.hide_progress()).await?;
                 return Ok(Some(LastResult { plan, rows: None }));
             }
@@ -136,14 +137,12 @@ impl Shell {
         Ok(())
     }
 
-    /// The last result, computed again if it was not kept.
+    /// Passes the last result to `use_rows`. The result is computed again if it was not kept whole.
     pub(super) fn with_last_result(
         &mut self,
-        use_rows: impl AsyncFnOnce(datafusion::execution::SendableRecordBatchStream, &Work) -> Result<()>,
+        use_rows: impl AsyncFnOnce(SendableRecordBatchStream, &Work) -> Result<()>,
     ) -> Result<()> {
-        let Some(last) = &self.last_result else {
-            capsql_core::error::fail!("there is no result yet: run a query first")
-        };
+        let Some(last) = &self.last_result else { fail!("there is no result yet: run a query first") };
         self.engine.run(async |work| match last.rows.as_ref().filter(|rows| rows.is_whole()) {
             Some(rows) => use_rows(rows.stream(), work).await,
             None => use_rows(self.session.execute(last.plan.clone(), work).await?, work).await,
@@ -151,14 +150,14 @@ impl Shell {
     }
 
     pub(super) fn chart(&mut self, column: Option<&str>) -> Result<()> {
-        let zone = self.settings.zone.clone();
+        let zone = self.settings.inputs.zone.clone();
         self.with_last_result(async |stream, work| {
             let rows = Rows::collect(stream, KEPT_ROWS).await?;
             if !rows.is_whole() {
-                capsql_core::error::fail!("the last result has over {KEPT_ROWS} rows: group it before charting it");
+                fail!("the last result has over {KEPT_ROWS} rows: group it before charting it");
             }
-            let width = capsql_core::output::terminal_width().unwrap_or(100);
-            let chart = capsql_core::output::chart::render(&rows.names(), &rows.cells(&zone)?, column, width)?;
+            let width = terminal_width().unwrap_or(100);
+            let chart = chart::render(&rows.names(), &rows.cells(&zone)?, column, width)?;
             work.hide_progress();
             Ok(write!(std::io::stdout(), "{chart}")?)
         })
