@@ -11,8 +11,8 @@ use chrono::NaiveDate;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::error::Result;
 
-use super::rows::{Rows, at, doubles, edges, integers, table_type, table_value, texts};
-use super::{Call, Function, Purity, Takes, refused};
+use super::rows::{Rows, at, doubles, edges, integers, table_kernel, texts};
+use super::{Call, Function, refused};
 
 const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP,
     next_run_start TIMESTAMP, usual_start TIMESTAMP, is_extra BOOLEAN, is_for_other_date BOOLEAN, job_days BIGINT,
@@ -24,22 +24,8 @@ const EDGE_COLUMNS: &str = "parent_id VARCHAR, child_id VARCHAR, confidence DOUB
 const PAUSE_US: i64 = 300 * SECOND_US;
 
 pub static FUNCTIONS: &[Function] = &[
-    Function {
-        syntax: "_describe_runs(tasks_and_dependencies)",
-        description: "The kernel of the table function _job_runs.",
-        takes: Takes(1, 1),
-        returns: |_, zone| table_type(COLUMNS, zone),
-        purity: Purity::Effectful,
-        body: |call| table_value(COLUMNS, &call.zone_name, job_runs(call)?),
-    },
-    Function {
-        syntax: "_timed_dependencies(tasks, max_gap_seconds)",
-        description: "The kernel of the table function of this name.",
-        takes: Takes(2, 2),
-        returns: |_, zone| table_type(EDGE_COLUMNS, zone),
-        purity: Purity::Effectful,
-        body: |call| table_value(EDGE_COLUMNS, &call.zone_name, timed_dependencies(call)?),
-    },
+    table_kernel!("_describe_runs(tasks_and_dependencies)", 1, COLUMNS, job_runs),
+    table_kernel!("_timed_dependencies(tasks, max_gap_seconds)", 2, EDGE_COLUMNS, timed_dependencies),
 ];
 
 fn timed_dependencies(call: &Call) -> Result<Vec<ArrayRef>> {

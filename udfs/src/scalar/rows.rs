@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use capsql_planner::{parse_columns, schema_of};
+use capsql_planner::{Call, parse_columns};
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, Float64Array, Int64Array, ListArray, StringViewArray, StructArray, new_empty_array,
 };
@@ -81,21 +81,53 @@ pub fn edges(dependencies: &Rows, ids: &StringViewArray) -> Result<Vec<(u32, u32
         .collect())
 }
 
-fn fields(columns: &str, zone: &str) -> Fields {
-    schema_of(&parse_columns(columns).unwrap_or_default(), zone).fields().clone()
+/// Declares a private function that gives a table. `$body` takes the call, and gives the values of each column.
+macro_rules! table_kernel {
+    ($syntax:expr, $argument_count:expr, $columns:expr, $body:expr) => {
+        capsql_planner::Function {
+            syntax: $syntax,
+            description: "The kernel of a table function.",
+            takes: capsql_planner::Takes($argument_count, $argument_count),
+            returns: |types, zone| $crate::scalar::rows::table_type($columns, &types[0], zone),
+            purity: capsql_planner::Purity::Effectful,
+            body: |call| {
+                let body: $crate::scalar::rows::KernelBody = $body;
+                $crate::scalar::rows::table_value($columns, call, body(call)?)
+            },
+        }
+    };
 }
 
-/// The type of a result whose columns are declared as in SQL.
-pub fn table_type(columns: &str, zone: &str) -> DataType {
-    DataType::new_list(DataType::Struct(fields(columns, zone)), true)
+pub(crate) use table_kernel;
+
+pub type KernelBody = fn(&Call) -> Result<Vec<ArrayRef>>;
+
+/// The type of the nodes' ids, if the model is a graph.
+fn node_id_type(model: &DataType) -> Option<&DataType> {
+    let DataType::Struct(parts) = model else { return None };
+    let DataType::List(node) = parts.find("nodes")?.1.data_type() else { return None };
+    let DataType::Struct(columns) = node.data_type() else { return None };
+    Some(columns.find("id")?.1.data_type())
 }
 
-pub fn table_value(columns: &str, zone: &str, values: Vec<ArrayRef>) -> Result<ArrayRef> {
-    pack(fields(columns, zone), values)
+fn fields(columns: &str, model: &DataType, zone: &str) -> Fields {
+    let mut fields = Vec::new();
+    for column in parse_columns(columns).unwrap_or_default() {
+        let id_type = node_id_type(model).filter(|_| column.name == "id" || column.name.ends_with("_id"));
+        fields.push(Field::new(&column.name, id_type.cloned().unwrap_or_else(|| column.value_type.arrow(zone)), true));
+    }
+    Fields::from(fields)
 }
 
-/// A table as one value, with each column cast to its field's type.
-pub fn pack(fields: Fields, values: Vec<ArrayRef>) -> Result<ArrayRef> {
+/// The type of a result whose columns are declared as in SQL. `model` is the type of the kernel's first argument.
+/// If that is a graph, a column named `id`, or ending in `_id`, has the type of the nodes' ids, whatever is declared.
+pub fn table_type(columns: &str, model: &DataType, zone: &str) -> DataType {
+    DataType::new_list(DataType::Struct(fields(columns, model, zone)), true)
+}
+
+/// A table as one value, with each column cast to the type that [`table_type`] gives it.
+pub fn table_value(columns: &str, call: &Call, values: Vec<ArrayRef>) -> Result<ArrayRef> {
+    let fields = fields(columns, &call.data_type(0), &call.zone_name);
     let values =
         values.iter().zip(&fields).map(|(values, field)| cast(values, field.data_type())).collect::<Result<_, _>>()?;
     let rows = StructArray::try_new(fields, values, None)?;

@@ -3,7 +3,6 @@
 
 mod graph;
 mod questions;
-mod rows;
 
 use capsql_kernels::dispatch::{Scheduler, Times, WeightRule, to_microseconds, to_seconds};
 use capsql_planner::ValueType;
@@ -14,22 +13,15 @@ use datafusion::error::Result;
 
 use self::graph::Model;
 use super::rows::doubles;
-use super::{Call, Function, Purity, Takes, refused};
+use super::{Call, Function, refused};
 
 const MOST_LAG_SECONDS: f64 = 86_400.0;
 const MOST_AGING: f64 = 1e12;
 
-/// A result's column named `id`, or ending in `_id`, has the type of the nodes' ids, whatever is declared here.
+/// A kernel whose first argument is a graph. Its ids keep the type that they came with.
 macro_rules! kernel {
     ($syntax:literal, $arguments:literal, $body:path, $columns:literal) => {
-        Function {
-            syntax: $syntax,
-            description: "The kernel of the table function of this name.",
-            takes: Takes($arguments, $arguments),
-            returns: |types, zone| rows::table_type($columns, &types[0], zone),
-            purity: Purity::Effectful,
-            body: |call| rows::table_value($columns, call, $body(call, &Model::of(call)?)?),
-        }
+        $crate::scalar::rows::table_kernel!($syntax, $arguments, $columns, |call| $body(call, &Model::of(call)?))
     };
 }
 

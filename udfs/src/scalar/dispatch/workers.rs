@@ -7,9 +7,9 @@ use datafusion::common::{exec_datafusion_err, exec_err};
 use datafusion::error::Result;
 
 use super::graph::Model;
-use super::{rows, seconds};
+use super::seconds;
 use crate::scalar::rows::{at, doubles, integers};
-use crate::scalar::{Call, Function, Purity, Takes, refused};
+use crate::scalar::{Call, Function, refused};
 
 pub static FUNCTIONS: &[Function] = &[
     kernel!(

@@ -17,19 +17,12 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use self::model::{Model, Scope};
-use super::rows::{doubles, integers, table_type, table_value, texts};
-use super::{Call, Function, Purity, Takes, refused};
+use super::rows::{doubles, integers, table_kernel, texts};
+use super::{Call, Function, refused};
 
 macro_rules! kernel {
     ($syntax:literal, $arguments:literal, $body:path, $columns:literal) => {
-        Function {
-            syntax: $syntax,
-            description: "The kernel of the table function of this name.",
-            takes: Takes($arguments, $arguments),
-            returns: |_, zone| table_type($columns, zone),
-            purity: Purity::Effectful,
-            body: |call| table_value($columns, &call.zone_name, $body(call, &Model::of(call)?)?),
-        }
+        table_kernel!($syntax, $arguments, $columns, |call| $body(call, &Model::of(call)?))
     };
 }
 
@@ -68,14 +61,7 @@ pub static FUNCTIONS: &[Function] = &[
         "place BIGINT, days BIGINT, days_on_time BIGINT, is_on_time BOOLEAN, p95_wait_seconds DOUBLE, late_task VARCHAR,
          late_day DATE, late_job VARCHAR"
     ),
-    Function {
-        syntax: "_quota_periods(quotas_and_elastic)",
-        description: "The kernel of the table function _quotas_by_period.",
-        takes: Takes(1, 1),
-        returns: |_, zone| table_type(periods::COLUMNS, zone),
-        purity: Purity::Effectful,
-        body: |call| table_value(periods::COLUMNS, &call.zone_name, periods::quota_periods(call)?),
-    },
+    table_kernel!("_quota_periods(quotas_and_elastic)", 1, periods::COLUMNS, periods::quota_periods),
     kernel!(
         "_who_blocked(model, task_id, late_tasks)",
         3,

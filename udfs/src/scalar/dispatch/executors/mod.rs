@@ -11,9 +11,9 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use super::graph::Model;
-use super::{Call, Function, Purity, Takes, rows, seconds};
-use crate::scalar::refused;
-use crate::scalar::rows::{Rows, at, integers};
+use super::seconds;
+use crate::scalar::rows::{Rows, at, integers, table_type, table_value};
+use crate::scalar::{Call, Function, Purity, Takes, refused};
 
 const MOST_SLOTS: i64 = 100_000;
 
@@ -24,7 +24,7 @@ macro_rules! for_each_model {
             syntax: $syntax,
             description: "A kernel of the saved queries on Spark.",
             takes: Takes(1, 1),
-            returns: |types, zone| rows::table_type($columns, &types[0], zone),
+            returns: |types, zone| table_type($columns, &types[0], zone),
             purity: Purity::Effectful,
             body: |call| tables_of(call, $columns, $body),
         }
@@ -61,7 +61,7 @@ fn tables_of(call: &Call, columns: &str, body: fn(&Call, &Rows) -> Result<Vec<Ar
     let mut tables = Vec::new();
     for row in 0..call.rows() {
         let model = Rows::of(&models.slice(row.min(models.len() - 1), 1))?;
-        tables.push(rows::table_value(columns, call, body(call, &model)?)?);
+        tables.push(table_value(columns, call, body(call, &model)?)?);
     }
     Ok(datafusion::arrow::compute::concat(&tables.iter().map(|table| table.as_ref()).collect::<Vec<_>>())?)
 }
