@@ -79,7 +79,7 @@ fn run_checks(session_options: &SessionOptions, names: &[String], options: &Opti
     // A misspelt name is reported before any time is spent on reading.
     let chosen = choose::checks(&*session_options.library.load()?, names, &options.exclude, &session_options.args)?;
     let mut engine = Engine::new(session_options.threads)?;
-    engine.kept_warnings = Some(Default::default());
+    engine.warns_once = true;
     let mut runner = Runner::open(&engine, session_options.clone())?;
     let mut outcomes = Vec::new();
     for check in chosen {

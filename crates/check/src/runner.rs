@@ -1,12 +1,12 @@
 //! Runs one check after another in one session.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, PoisonError};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use capsql_core::error::{Error, Result, fail, failure};
 use capsql_core::library;
-use capsql_core::output::{Cell, Rows, warn};
-use capsql_core::session::{Engine, Session, SessionOptions, Work};
+use capsql_core::output::{Cell, Rows};
+use capsql_core::session::{Engine, Session, SessionOptions};
 use capsql_planner::Definition;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 
@@ -20,38 +20,18 @@ const MAX_FINDINGS: usize = 100_000;
 const NOT_INPUTS: [&str; 6] = ["source_audit", "prices", "offers", "deadlines", "current_elastic", "capacity_history"];
 
 pub struct Runner<'a> {
-    jobs: JobRunner<'a>,
+    engine: &'a Engine,
     session: Session,
     lookups: Arc<Lookups>,
     /// Cached answers, by the table's SQL.
     has_rows: HashMap<String, bool>,
 }
 
-/// Runs jobs on the engine, and prints each warning only once. Many checks read the same tasks, and would repeat it.
-struct JobRunner<'a> {
-    engine: &'a Engine,
-    given_warnings: HashSet<String>,
-}
-
-impl JobRunner<'_> {
-    fn run<T>(&mut self, job: impl AsyncFnOnce(&Work) -> Result<T>) -> Result<T> {
-        let outcome = self.engine.run(job);
-        let kept = self.engine.kept_warnings.as_ref().map(|kept| kept.lock().unwrap_or_else(PoisonError::into_inner));
-        for warning in kept.map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default() {
-            if self.given_warnings.insert(warning.clone()) {
-                warn(&warning);
-            }
-        }
-        outcome
-    }
-}
-
 impl<'a> Runner<'a> {
     pub fn open(engine: &'a Engine, session_options: SessionOptions) -> Result<Self> {
-        let mut jobs = JobRunner { engine, given_warnings: HashSet::new() };
-        let session = jobs.run(async |work| Session::open(session_options, work).await)?;
+        let session = engine.run(async |work| Session::open(session_options, work).await)?;
         let lookups = Lookups::watch(&session.context)?;
-        Ok(Self { jobs, session, lookups, has_rows: HashMap::new() })
+        Ok(Self { engine, session, lookups, has_rows: HashMap::new() })
     }
 
     /// Returns no findings if the check passed, and a `Skipped` finding if it lacks its input.
@@ -113,19 +93,19 @@ impl<'a> Runner<'a> {
         Finding { message: advice.join(" "), ..finding }
     }
 
-    fn plan(&mut self, check: &str, definition: &Definition) -> Result<(LogicalPlan, BTreeSet<String>)> {
+    fn plan(&self, check: &str, definition: &Definition) -> Result<(LogicalPlan, BTreeSet<String>)> {
         let mut args = self.session.options.args.clone();
         args.retain(|(key, _)| definition.parameter(key).is_some());
         self.lookups.take();
         let session = &self.session;
-        let plan = self.jobs.run(async |work| session.plan_call(check, &args, work).await)?;
+        let plan = self.engine.run(async |work| session.plan_call(check, &args, work).await)?;
         Ok((plan, self.lookups.take()))
     }
 
-    fn execute(&mut self, check: &str, plan: LogicalPlan, columns: &Columns) -> Result<Vec<Finding>> {
+    fn execute(&self, check: &str, plan: LogicalPlan, columns: &Columns) -> Result<Vec<Finding>> {
         let plan = LogicalPlanBuilder::from(plan).limit(0, Some(MAX_FINDINGS + 1))?.build()?;
         let session = &self.session;
-        let rows = self.jobs.run(async |work| {
+        let rows = self.engine.run(async |work| {
             work.doing(format!("running {check}"));
             Rows::collect(session.execute(plan, work).await?, MAX_FINDINGS).await
         })?;
@@ -151,7 +131,7 @@ impl<'a> Runner<'a> {
             return Ok(*known);
         }
         let (session, sql) = (&mut self.session, format!("SELECT count(*) > 0 FROM {}", table.sql));
-        let answer = self.jobs.run(async |work| {
+        let answer = self.engine.run(async |work| {
             let plan = session.plan(&sql, work).await?.ok_or_else(|| failure!("{} is not a table", table.name))?;
             Rows::collect(session.execute(plan, work).await?, 1).await?.cells(&session.options.zone)
         })?;

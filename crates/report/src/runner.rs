@@ -1,9 +1,7 @@
 //! Runs queries in one session, with the report's parameters in scope.
 
-use std::collections::HashSet;
-
 use capsql_core::error::Result;
-use capsql_core::output::{Cell, Rows, warn};
+use capsql_core::output::{Cell, Rows};
 use capsql_core::session::{Engine, Session, SessionOptions};
 
 use super::document::Document;
@@ -12,8 +10,7 @@ pub struct Runner<'a> {
     document: &'a Document,
     pub session: Session,
     engine: Engine,
-    /// Many blocks read the same tasks, and would each give the same warning.
-    given_warnings: HashSet<String>,
+    /// Many blocks read the same tasks, so a warning that was given before is left out.
     new_warnings: Vec<String>,
 }
 
@@ -24,9 +21,8 @@ impl<'a> Runner<'a> {
             let session = Session::open(session_options, work).await?;
             Ok((session, work.statement.warnings().take()))
         })?;
-        let mut runner = Self { document, session, engine, given_warnings: HashSet::new(), new_warnings: Vec::new() };
-        runner.note(warnings);
-        Ok(runner)
+        let new_warnings = engine.warn_once(warnings);
+        Ok(Self { document, session, engine, new_warnings })
     }
 
     pub fn query(&mut self, sql: &str, fence_line: usize, most_rows: usize) -> Result<Rows> {
@@ -37,7 +33,7 @@ impl<'a> Runner<'a> {
             let rows = Rows::collect(session.execute(plan, work).await?, most_rows).await?;
             Ok((rows, work.statement.warnings().take()))
         })?;
-        self.note(warnings);
+        self.new_warnings.extend(self.engine.warn_once(warnings));
         Ok(rows)
     }
 
@@ -48,14 +44,5 @@ impl<'a> Runner<'a> {
     /// The warnings since the last call. They have already been printed to standard error.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.new_warnings)
-    }
-
-    fn note(&mut self, warnings: Vec<String>) {
-        for warning in warnings {
-            if self.given_warnings.insert(warning.clone()) {
-                warn(&warning);
-                self.new_warnings.push(warning);
-            }
-        }
     }
 }

@@ -5,6 +5,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use bytes::Buf;
+use capsql_planner::is_keyword;
 use capsql_planner::{Spelling, ValueType, convert, literal};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use datafusion::arrow::array::{ArrayRef, StringArray};
@@ -56,7 +57,7 @@ pub fn declared_types(query: &Tokens, oids: &[u32]) -> Outcome<Vec<Option<Type>>
 pub fn with_items_for_lists(query: &Tokens) -> (Tokens, Vec<usize>) {
     let (mut tokens, mut lists) = (Tokens::new(), Vec::new());
     for (start, token) in query.iter().enumerate() {
-        let is_quantifier = matches!(&token.token, Token::Word(word) if matches!(word.keyword, Keyword::ANY | Keyword::ALL))
+        let is_quantifier = (is_keyword(&token.token, Keyword::ANY) || is_keyword(&token.token, Keyword::ALL))
             && tokens.last().is_some_and(|sign| matches!(sign.token, Token::Eq | Token::Neq));
         let list = match query.get(start + 1..start + 4) {
             Some([open, list, close]) if open.token == Token::LParen && close.token == Token::RParen => place_at(list),

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use capsql_planner::{ParameterType, Statement, expand_materialized};
+use capsql_planner::{ParameterType, Statement, expand_materialized, is_keyword};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
@@ -19,7 +19,6 @@ use datafusion::sql::sqlparser::ast::{
     Visit, Visitor,
 };
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::tokenizer::Token;
 use tokio_postgres::types::Type;
 
 use super::catalog;
@@ -98,7 +97,7 @@ impl Planner {
 
     async fn infer_from_uses(mut self, query: Tokens, mut types: Vec<Option<Type>>) -> Outcome<Vec<Option<Type>>> {
         for pair in query.windows(2) {
-            if matches!(&pair[0].token, Token::Word(word) if matches!(word.keyword, Keyword::LIMIT | Keyword::OFFSET)) {
+            if is_keyword(&pair[0].token, Keyword::LIMIT) || is_keyword(&pair[0].token, Keyword::OFFSET) {
                 learn(&mut types, place_at(&pair[1]), &DataType::Int64);
             }
         }

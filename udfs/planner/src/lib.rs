@@ -43,7 +43,7 @@ pub use crate::suggest::{did_you_mean, is_misspelling};
 use crate::table::CallPlanner;
 pub use crate::table::{
     Column, Definition, Entry, Help, KnownTables, Library, Parameter, ParameterType, conform, expand_materialized,
-    literal, parse_columns, schema_of,
+    is_keyword, literal, parse_columns, schema_of,
 };
 pub use crate::values::{
     Clue, Fault, Mark, Spelling, ValueType, as_json, convert, from_texts, is_null_word, session_zone,

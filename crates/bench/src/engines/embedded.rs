@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use capsql_core::error::Result;
-use capsql_core::session::{STACK_BYTES, SessionOptions, split};
+use capsql_core::session::{SessionOptions, new_runtime, split};
 use datafusion::arrow::array::RecordBatchReader;
 use datafusion::common::TableReference;
 use datafusion::common::runtime::SpawnedTask;
@@ -14,7 +14,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use futures::TryStreamExt;
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Handle, Runtime};
 
 use super::{Answer, Connection};
 use crate::tables::{self, Table};
@@ -34,11 +34,7 @@ impl Embedded {
         }
         let config = SessionConfig::new().with_target_partitions(threads);
         let context = SessionContext::new_with_config_rt(config, environment.build_arc()?);
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(threads)
-            .thread_stack_size(STACK_BYTES / 4)
-            .enable_all()
-            .build()?;
+        let runtime = new_runtime(threads)?;
         Ok(Self { context, threads, handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 

@@ -57,7 +57,7 @@ impl Format {
     }
 }
 
-/// A remark that is no result.
+/// Writes a line to standard error. If that is closed, the line is dropped.
 pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
@@ -72,8 +72,7 @@ pub fn report(error: &Error) {
 
 fn tell(level: &str, message: &str) {
     let lines: Vec<String> = message.lines().map(cell::without_controls).collect();
-    // With standard error closed there is no one left to tell.
-    let _ = writeln!(io::stderr(), "{level}: {}", lines.join("\n"));
+    note(&format!("{level}: {}", lines.join("\n")));
 }
 
 #[derive(Debug, Clone)]

@@ -32,7 +32,7 @@ pub use self::limits::check_size;
 pub use self::options::{Extension, Inputs, RepeatedWarnings, SessionOptions};
 pub use self::script::{Lexeme, is_complete, is_word_character, lex, split};
 pub use self::watchdog::{machine_memory_bytes, watch_memory};
-pub use self::work::{Engine, STACK_BYTES, Work, before_engine_stops, watch_for_interrupts};
+pub use self::work::{Engine, STACK_BYTES, Work, before_engine_stops, new_runtime, watch_for_interrupts};
 use crate::error::{At, Error, Result, SqlFault, fail, failure};
 use crate::library;
 use crate::output::InputName;

@@ -1,5 +1,6 @@
 //! Runs one piece of work at a time, so that Ctrl-C stops it and a long one shows progress.
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -92,17 +93,29 @@ pub struct Engine {
     runtime: Option<Runtime>,
     /// Where warnings go in place of standard error.
     pub kept_warnings: Option<Mutex<Vec<String>>>,
+    /// Whether `run` leaves out the warnings that were printed before. Jobs that read the same tasks would repeat them.
+    pub warns_once: bool,
+    printed_warnings: Mutex<HashSet<String>>,
+}
+
+/// A runtime whose threads have enough stack to run a plan.
+pub fn new_runtime(threads: usize) -> Result<Runtime> {
+    Ok(Builder::new_multi_thread().worker_threads(threads).thread_stack_size(STACK_BYTES / 4).enable_all().build()?)
 }
 
 impl Engine {
     pub fn new(threads: usize) -> Result<Self> {
         capsql_kernels::use_threads(threads);
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(threads)
-            .thread_stack_size(STACK_BYTES / 4)
-            .enable_all()
-            .build()?;
-        Ok(Self { runtime: Some(runtime), kept_warnings: None })
+        let runtime = Some(new_runtime(threads)?);
+        Ok(Self { runtime, kept_warnings: None, warns_once: false, printed_warnings: Mutex::default() })
+    }
+
+    /// Prints the warnings that this method has not printed before, and returns them.
+    pub fn warn_once(&self, mut warnings: Vec<String>) -> Vec<String> {
+        let mut printed = self.printed_warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.retain(|warning| printed.insert(warning.clone()));
+        warnings.iter().for_each(|warning| warn(warning));
+        warnings
     }
 
     /// Runs `job` to its end or until Ctrl-C, and then prints its warnings.
@@ -120,17 +133,18 @@ impl Engine {
         *running() = None;
         work.hide_progress();
         let warnings = work.statement.warnings().take();
-        // What was counted so far is no count of anything.
+        // If the work was stopped, the counts in its warnings are incomplete, so they are not shown.
         work.check()?;
         match &self.kept_warnings {
             Some(kept) => *kept.lock().unwrap_or_else(PoisonError::into_inner) = warnings,
+            None if self.warns_once => drop(self.warn_once(warnings)),
             None => warnings.iter().for_each(|warning| warn(warning)),
         }
         outcome
     }
 }
 
-static BEFORE_STOP: std::sync::OnceLock<fn()> = std::sync::OnceLock::new();
+static BEFORE_STOP: OnceLock<fn()> = OnceLock::new();
 
 /// Has `step` called whenever an engine is dropped, while its tasks can still run.
 pub fn before_engine_stops(step: fn()) {

@@ -15,7 +15,7 @@ mod scope;
 
 pub use self::columns::{Column, conform, parse_columns, schema_of};
 pub use self::definition::{Definition, Parameter, ParameterType};
-pub use self::expand::{expand_materialized, literal};
+pub use self::expand::{expand_materialized, is_keyword, literal};
 pub use self::help::Help;
 pub use self::library::{Entry, KnownTables, Library};
 pub use self::planner::CallPlanner;
