@@ -1,4 +1,4 @@
-//! The error of the core and of the commands. Its text is written for the user: the place, the cause and the cure.
+//! The error of the core and of the commands. Its text is written for the user: the place, the cause and how to fix it.
 
 use std::io;
 
@@ -166,7 +166,7 @@ pub fn describe(error: &DataFusionError) -> String {
             other => other.to_string(),
         },
         DataFusionError::ResourcesExhausted(detail) => format!("{OUT_OF_MEMORY} ({detail})"),
-        // Only the maker of spill files adds a path so.
+        // Only the code that creates spill files adds a path in this form.
         DataFusionError::IoError(cause) if cause.to_string().contains(" at path ") => describe_spill(cause),
         DataFusionError::ParquetError(error) => describe_parquet(&error.to_string()),
         DataFusionError::ArrowError(error, _) => describe_arrow(error),
@@ -191,7 +191,7 @@ fn describe_unknown(unknown: &Unknown) -> String {
 pub fn describe_arrow(error: &ArrowError) -> String {
     match error {
         ArrowError::ParquetError(detail) => describe_parquet(detail),
-        // Only the writer of spills wraps the engine's error so.
+        // Only the code that writes spill files wraps the engine's error in this form.
         ArrowError::IoError(detail, _) if detail.starts_with("IO error: ") => {
             describe_spill(detail.trim_start_matches("IO error: "))
         }

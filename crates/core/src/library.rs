@@ -70,7 +70,7 @@ fn add_folder(library: &Library, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Those with this extension, in the folder and below it, in order of name. Hidden ones are passed over.
+/// The files with this extension, in the folder and below it, in order of name. Hidden files are skipped.
 pub fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     let is_hidden =
         |path: &Path| path != folder && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
@@ -105,10 +105,13 @@ pub fn broken_files(library: &Library) -> Vec<(String, String)> {
 
 pub fn find(library: &Library, name: &str) -> Result<Arc<Entry>> {
     library.get(name).ok_or_else(|| {
-        let is_loose = Path::new("queries").join(format!("{name}.sql")).exists();
-        let cure =
-            if is_loose { "Without a capsql.toml, give --queries queries" } else { "`capsql list` shows them all" };
-        failure!("there is no saved query or table function {name}.{} {cure}", did_you_mean(name, library.names()))
+        let is_outside_project = Path::new("queries").join(format!("{name}.sql")).exists();
+        let advice = if is_outside_project {
+            "Without a capsql.toml, give --queries queries"
+        } else {
+            "`capsql list` shows them all"
+        };
+        failure!("there is no saved query or table function {name}.{} {advice}", did_you_mean(name, library.names()))
     })
 }
 

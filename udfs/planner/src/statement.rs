@@ -30,14 +30,14 @@ impl Warnings {
     }
 }
 
-/// Rides in the session's options, which is all that a function is given.
+/// It is stored in the session's options, because a function is given nothing else.
 #[derive(Debug, Clone, Default)]
 pub struct Statement {
     notices: Arc<Mutex<Notices>>,
     cancelled: Arc<AtomicBool>,
 }
 
-/// By message: rows counted, by the place in the plan that counted them.
+/// For each message, the number of rows that each place in the plan has counted.
 #[derive(Debug, Default)]
 struct Notices(BTreeMap<String, BTreeMap<u64, u64>>);
 

@@ -16,13 +16,13 @@ use datafusion::error::Result;
 /// Named columns. The SQL that calls a kernel has given them their types.
 pub struct Rows(StructArray);
 
-fn misuse() -> datafusion::error::DataFusionError {
+fn private_kernel_error() -> datafusion::error::DataFusionError {
     exec_datafusion_err!("the kernels are private: call a table function, such as replay or schedule")
 }
 
 impl Rows {
     pub fn of(value: &ArrayRef) -> Result<Self> {
-        value.as_struct_opt().filter(|value| value.len() == 1).cloned().map(Self).ok_or_else(misuse)
+        value.as_struct_opt().filter(|value| value.len() == 1).cloned().map(Self).ok_or_else(private_kernel_error)
     }
 
     /// The table in a column of the first row.
@@ -32,9 +32,9 @@ impl Rows {
 
     /// The table in one row of a column of lists.
     pub fn listed(lists: &ArrayRef, row: usize) -> Result<Self> {
-        let list = lists.as_list_opt::<i32>().ok_or_else(misuse)?;
+        let list = lists.as_list_opt::<i32>().ok_or_else(private_kernel_error)?;
         let rows = if list.is_null(row) { new_empty_array(&list.value_type()) } else { list.value(row) };
-        rows.as_struct_opt().cloned().map(Self).ok_or_else(misuse)
+        rows.as_struct_opt().cloned().map(Self).ok_or_else(private_kernel_error)
     }
 
     pub fn count(&self) -> usize {
@@ -42,7 +42,7 @@ impl Rows {
     }
 
     pub fn column(&self, name: &str) -> Result<&ArrayRef> {
-        self.0.column_by_name(name).ok_or_else(misuse)
+        self.0.column_by_name(name).ok_or_else(private_kernel_error)
     }
 
     pub fn texts(&self, name: &str) -> Result<StringViewArray> {

@@ -95,10 +95,10 @@ fn required_cu(call: &Call) -> Result<ArrayRef> {
 
 fn round_up(value: f64) -> Result<i64> {
     // A sum of a million doubles can be off by this much. The cap keeps large numbers exact.
-    const RELATIVE_DUST: f64 = 1e-10;
-    const MOST_DUST: f64 = 1e-4;
+    const RELATIVE_TOLERANCE: f64 = 1e-10;
+    const MAX_TOLERANCE: f64 = 1e-4;
     if value.is_nan() || value.abs() >= i64::MAX as f64 {
         return exec_err!("{value} can't be rounded up to a whole number");
     }
-    Ok((value - (value.abs() * RELATIVE_DUST).min(MOST_DUST)).ceil() as i64)
+    Ok((value - (value.abs() * RELATIVE_TOLERANCE).min(MAX_TOLERANCE)).ceil() as i64)
 }

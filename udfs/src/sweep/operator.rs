@@ -51,7 +51,7 @@ pub struct SweepCall {
     pub by: Vec<Arc<dyn PhysicalExpr>>,
     /// Those of `_load_profile`.
     pub arguments: Vec<Arc<dyn PhysicalExpr>>,
-    /// It has each group brought to one partition, and sweeps each partition alone, as a cluster's nodes must.
+    /// Whether each group is sent to one partition, and each partition is swept alone. A cluster needs this.
     pub is_spread: bool,
 }
 
@@ -145,12 +145,12 @@ impl SweepExec {
         let partitions = try_join_all(reading).await?;
 
         let memory = MemoryConsumer::new("load_profile's result").register(context.memory_pool());
-        // Where memory is short, the result needs what the last events hold.
-        let is_short = partitions.iter().any(|partition| partition.is_short);
+        // If memory is low, the remaining events must release theirs, because the result needs it.
+        let is_low_on_memory = partitions.iter().any(|partition| partition.is_low_on_memory);
         let (mut keys, mut groups, mut spills) = (Keys::new(&key_schema)?, Vec::new(), Vec::new());
         for (number, mut partition) in partitions.into_iter().enumerate() {
-            if is_short {
-                partition.make_room(settings, context)?;
+            if is_low_on_memory {
+                partition.free_memory(settings, context)?;
             }
             memory.grow(partition.cell_memory.free() + partition.event_memory.free());
             let (cells, mut places) = (partition.sweep.into_groups(), Vec::new());

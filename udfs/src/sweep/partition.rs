@@ -36,8 +36,8 @@ pub struct Partition {
     pub keys: Keys,
     pub sweep: Sweep,
     pub spill: Option<Spill>,
-    /// Whether it has had to make room.
-    pub is_short: bool,
+    /// Whether it has had to free memory.
+    pub is_low_on_memory: bool,
     pub cell_memory: MemoryReservation,
     pub event_memory: MemoryReservation,
 }
@@ -51,7 +51,7 @@ impl Partition {
             keys,
             sweep: Sweep::default(),
             spill: None,
-            is_short: false,
+            is_low_on_memory: false,
             cell_memory: reserve(MemoryConsumer::new("load_profile's buckets")),
             event_memory: reserve(MemoryConsumer::new("load_profile's peaks").with_can_spill(true)),
         }
@@ -68,24 +68,24 @@ impl Partition {
         while let Some(batch) = input.try_next().await? {
             self.keys.number(&evaluate(&call.by, &batch)?, batch.num_rows(), &mut numbers)?;
             self.add(&settings, &numbers, &evaluate(call.task_columns(), &batch)?)?;
-            if self.is_short && self.sweep.event_bytes() > self.unsettled_bytes * 5 / 4 + SETTLING_STEP_BYTES {
+            if self.is_low_on_memory && self.sweep.event_bytes() > self.unsettled_bytes * 5 / 4 + SETTLING_STEP_BYTES {
                 self.settle(&settings);
             }
             if self.reserve().is_err() {
-                self.make_room(&settings, &context)?;
+                self.free_memory(&settings, &context)?;
             }
         }
         Ok(self)
     }
 
     /// Frees at least half of what the events hold.
-    pub fn make_room(&mut self, settings: &Settings, context: &TaskContext) -> Result<()> {
+    pub fn free_memory(&mut self, settings: &Settings, context: &TaskContext) -> Result<()> {
         let half_bytes = self.sweep.event_bytes() / 2;
         self.settle(settings);
         if self.sweep.event_bytes() > half_bytes || self.reserve().is_err() {
             self.spill_events(context)?;
         }
-        self.is_short = true;
+        self.is_low_on_memory = true;
         self.reserve()
     }
 
@@ -125,16 +125,16 @@ impl Partition {
         }
         let spill = match &mut self.spill {
             Some(spill) => spill,
-            None => self.spill.insert(Spill::create(context).map_err(|error| unspilled(error.message()))?),
+            None => self.spill.insert(Spill::create(context).map_err(|error| spill_error(error.message()))?),
         };
-        self.sweep.spill(&mut spill.writer).map_err(unspilled)?;
+        self.sweep.spill(&mut spill.writer).map_err(spill_error)?;
         self.event_memory.free();
         self.unsettled_bytes = 0;
         Ok(())
     }
 }
 
-fn unspilled(cause: impl std::fmt::Display) -> DataFusionError {
+fn spill_error(cause: impl std::fmt::Display) -> DataFusionError {
     exec_datafusion_err!("load_profile can't spill to the temporary folder ({cause}). Free space there, or set TMPDIR")
 }
 

@@ -63,14 +63,14 @@ pub fn note(text: &str) {
 }
 
 pub fn warn(message: &str) {
-    tell("warning", message);
+    print_message("warning", message);
 }
 
 pub fn report(error: &Error) {
-    tell("error", &error.to_string());
+    print_message("error", &error.to_string());
 }
 
-fn tell(level: &str, message: &str) {
+fn print_message(level: &str, message: &str) {
     let lines: Vec<String> = message.lines().map(cell::without_controls).collect();
     note(&format!("{level}: {}", lines.join("\n")));
 }

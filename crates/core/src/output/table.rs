@@ -7,11 +7,11 @@ use unicode_width::UnicodeWidthStr;
 use super::cell::{Cell, decimals_for, without_controls};
 
 /// Text is wrapped down to this width. Numbers and times never are.
-const NARROWEST_TEXT: usize = 28;
+const MIN_TEXT_WIDTH: usize = 28;
 /// A space either side, and a rule.
 const COLUMN_FRAME: usize = 3;
 /// A table that is too wide is turned on its side if it has this few rows.
-const MOST_ROWS_TO_TURN: usize = 1;
+const MAX_ROWS_TO_TRANSPOSE: usize = 1;
 
 #[derive(Clone)]
 pub struct Column {
@@ -26,8 +26,8 @@ impl Column {
         self.texts.iter().chain([&self.name]).map(|text| text.width()).max().unwrap_or(0).max(1)
     }
 
-    fn least_width(&self) -> usize {
-        if self.can_wrap { self.width().min(NARROWEST_TEXT) } else { self.width() }
+    fn min_width(&self) -> usize {
+        if self.can_wrap { self.width().min(MIN_TEXT_WIDTH) } else { self.width() }
     }
 }
 
@@ -53,11 +53,11 @@ pub fn terminal_width() -> Option<usize> {
 pub fn render(names: &[String], rows: &[Vec<Cell>], width: Option<usize>) -> String {
     let columns = readable_columns(names, rows);
     let width = width.unwrap_or(usize::MAX);
-    let fits = |part: &[Column]| part.iter().map(|column| column.least_width() + COLUMN_FRAME).sum::<usize>() < width;
+    let fits = |part: &[Column]| part.iter().map(|column| column.min_width() + COLUMN_FRAME).sum::<usize>() < width;
     if fits(&columns) {
         return draw(&columns, width);
     }
-    if (1..=MOST_ROWS_TO_TURN).contains(&rows.len()) {
+    if (1..=MAX_ROWS_TO_TRANSPOSE).contains(&rows.len()) {
         let side = |name: &str, text_of: fn(&Column) -> &String| Column {
             name: name.to_owned(),
             texts: columns.iter().map(text_of).cloned().collect(),

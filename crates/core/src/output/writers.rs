@@ -59,7 +59,7 @@ impl<'a, W: Write + Send> Writer<'a, W> {
         let state = match style.format {
             Format::Csv => {
                 let mut csv = csv::Writer::from_writer(out);
-                csv.write_record(names.iter().map(|name| defused(name.clone(), style.raw)))?;
+                csv.write_record(names.iter().map(|name| escape_formula(name.clone(), style.raw)))?;
                 State::Csv(Box::new(csv))
             }
             Format::Json | Format::Ndjson => State::Json { out, rows: 0 },
@@ -80,7 +80,7 @@ impl<'a, W: Write + Send> Writer<'a, W> {
             State::Csv(csv) => {
                 for row in rows_of(batch, zone)? {
                     csv.write_record(row.into_iter().map(|cell| match cell {
-                        Cell::Text(text) => defused(text, raw),
+                        Cell::Text(text) => escape_formula(text, raw),
                         other => other.exact(),
                     }))?;
                 }
@@ -131,11 +131,11 @@ impl<'a, W: Write + Send> Writer<'a, W> {
     }
 }
 
-/// What [`defused`] looks for, as a regular expression.
+/// What [`escape_formula`] looks for, as a regular expression.
 pub const FORMULA_START: &str = r"^([\t\r]|\s*[=+@-])";
 
-/// A spreadsheet runs text that starts so as a formula.
-fn defused(text: String, raw: bool) -> String {
+/// Puts a quote before text that a spreadsheet would run as a formula.
+fn escape_formula(text: String, raw: bool) -> String {
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula && !raw { format!("'{text}") } else { text }
 }

@@ -60,5 +60,5 @@ pub trait Inputs: Send + Sync {
     }
 }
 
-/// In a session's config, it has a table warn each statement that reads it, as each may be another person's.
+/// If a session's config has this, a table warns every statement that reads it, as each may come from another person.
 pub struct RepeatedWarnings;

@@ -26,12 +26,12 @@ pub(super) fn running() -> MutexGuard<'static, Option<Work>> {
 
 /// From now on Ctrl-C cancels the running work. With none, or a second time, it ends the process.
 pub fn watch_for_interrupts() {
-    // A thread of its own, as a kernel may hold every one of the engine's.
+    // This needs its own thread, because a kernel may keep all of the engine's threads busy.
     std::thread::spawn(|| {
         let Ok(runtime) = Builder::new_current_thread().enable_io().build() else { return };
         while runtime.block_on(tokio::signal::ctrl_c()).is_ok() {
-            let is_spared = |work: &&Work| work.check().is_ok() || work.must_finish.load(Ordering::Relaxed);
-            match running().as_ref().filter(is_spared) {
+            let avoids_exit = |work: &&Work| work.check().is_ok() || work.must_finish.load(Ordering::Relaxed);
+            match running().as_ref().filter(avoids_exit) {
                 Some(work) => work.stop(Error::Interrupted),
                 None => force_exit(2, None),
             }

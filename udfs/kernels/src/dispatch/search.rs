@@ -72,9 +72,9 @@ impl Search {
         starts: Vec<Vec<f64>>,
         cancelled: &AtomicBool,
     ) -> Result<Priorities> {
-        let breeder = Breeder::new(graph, scheduler, self.objective, cancelled);
+        let genetic = GeneticSearch::new(graph, scheduler, self.objective, cancelled);
         let queue = ReadyQueue::new(graph);
-        let judged = starts.into_par_iter().map_with(queue.clone(), |queue, weights| breeder.judge(queue, weights));
+        let judged = starts.into_par_iter().map_with(queue.clone(), |queue, weights| genetic.judge(queue, weights));
         let mut born = judged.collect::<Result<Vec<Candidate>>>()?;
         let Some(mut best) = born.iter().min_by_key(|candidate| candidate.cost).cloned() else {
             refuse!("the search needs weights to start from");
@@ -94,7 +94,7 @@ impl Search {
             let children = streams.map_with(queue.clone(), |queue, stream| {
                 let mut random = ChaCha8Rng::seed_from_u64(self.seed);
                 random.set_stream(stream as u64);
-                breeder.child(queue, &population, &mut random)
+                genetic.child(queue, &population, &mut random)
             });
             for (child, evaluations) in children.collect::<Result<Vec<_>>>()? {
                 if child.cost < best.cost {
@@ -107,7 +107,7 @@ impl Search {
             let leading = population.first().map(|leader| leader.cost);
             // Children come first and so win ties, which lets the population drift across a plateau.
             born.append(&mut population);
-            population = breeder.survivors(std::mem::take(&mut born), size);
+            population = genetic.survivors(std::mem::take(&mut born), size);
             stale = if leading == Some(population[0].cost) { stale + 1 } else { 0 };
             if stale == STALE_GENERATIONS {
                 population.clear();
@@ -133,7 +133,7 @@ fn ranks(candidate: &Candidate, scheduler: &Scheduler) -> Vec<u32> {
     ranks
 }
 
-struct Breeder<'a> {
+struct GeneticSearch<'a> {
     graph: &'a Graph,
     reversed: Graph,
     scheduler: &'a Scheduler,
@@ -145,7 +145,7 @@ struct Breeder<'a> {
     mean_seconds: f64,
 }
 
-impl<'a> Breeder<'a> {
+impl<'a> GeneticSearch<'a> {
     fn new(graph: &'a Graph, scheduler: &'a Scheduler, objective: Objective, cancelled: &'a AtomicBool) -> Self {
         let count = graph.count().max(1) as f64;
         let part = |(&demand, &capacity): (&i64, &i64)| demand as f64 / capacity.max(1) as f64;
@@ -182,7 +182,8 @@ impl<'a> Breeder<'a> {
         population: &[Candidate],
         random: &mut ChaCha8Rng,
     ) -> Result<(Candidate, usize)> {
-        let weights = if population.is_empty() { self.founder(random) } else { self.offspring(population, random) };
+        let weights =
+            if population.is_empty() { self.initial_weights(random) } else { self.offspring(population, random) };
         let child = self.judge(queue, weights)?;
         if self.objective == Objective::Wait || !random.random_bool(JUSTIFIED_SHARE) {
             return Ok((child, 1));
@@ -192,7 +193,7 @@ impl<'a> Breeder<'a> {
     }
 
     /// A random blend of the rules of thumb for the objective.
-    fn founder(&self, random: &mut ChaCha8Rng) -> Vec<f64> {
+    fn initial_weights(&self, random: &mut ChaCha8Rng) -> Vec<f64> {
         let [noise, first, second]: [f64; 3] = std::array::from_fn(|_| random.random());
         let weight = |node: usize| {
             let (seconds, width) = (to_seconds(self.graph.nodes.duration_us[node]), self.widths[node]);

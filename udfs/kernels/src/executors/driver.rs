@@ -17,7 +17,7 @@ const NO_JOB: u32 = u32::MAX;
 
 /// The order settles which of two steps at one instant comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Act {
+enum DriverAction {
     SubmitJob,
     Stage {
         place: u32,
@@ -33,17 +33,17 @@ enum Act {
 pub fn graph_of(recording: &Recording, slots_per_executor: usize) -> (Nodes, Vec<(u32, u32)>, Vec<Data>) {
     let Recording { stages, tasks, .. } = recording;
     let steps = steps_of(recording);
-    let node_of = |step: (i64, u32, Act)| steps.partition_point(|other| *other < step) as u32;
+    let node_of = |step: (i64, u32, DriverAction)| steps.partition_point(|other| *other < step) as u32;
     let mut bounds = vec![[0, 0]; stages.len()];
     for (node, step) in steps.iter().enumerate() {
-        if let Act::Stage { place, ends } = step.2 {
+        if let DriverAction::Stage { place, ends } = step.2 {
             bounds[place as usize][usize::from(ends)] = node as u32;
         }
     }
 
     let mut nodes = Nodes::lasting(vec![0; steps.len() + tasks.len()]);
     let mut data = vec![Data::default(); steps.len() + tasks.len()];
-    let release = |at_us: i64| node_of((at_us, NO_JOB, Act::Release));
+    let release = |at_us: i64| node_of((at_us, NO_JOB, DriverAction::Release));
     let left: Vec<Data> = stages
         .iter()
         .map(|stage| Data {
@@ -83,22 +83,25 @@ pub fn graph_of(recording: &Recording, slots_per_executor: usize) -> (Nodes, Vec
 }
 
 /// Each step's recorded time, job and act, in order.
-fn steps_of(recording: &Recording) -> Vec<(i64, u32, Act)> {
+fn steps_of(recording: &Recording) -> Vec<(i64, u32, DriverAction)> {
     let mut first_launch_us = vec![i64::MAX; recording.stages.len()];
     for task in &recording.tasks {
         first_launch_us[task.stage as usize] = first_launch_us[task.stage as usize].min(task.start_us);
     }
-    let mut steps = vec![(recording.end_us, NO_JOB, Act::Release)];
+    let mut steps = vec![(recording.end_us, NO_JOB, DriverAction::Release)];
     for (job, number) in recording.jobs.iter().zip(0..) {
-        steps.extend([(job.submit_us, number, Act::SubmitJob), (job.end_us.max(job.submit_us), number, Act::EndJob)]);
+        steps.extend([
+            (job.submit_us, number, DriverAction::SubmitJob),
+            (job.end_us.max(job.submit_us), number, DriverAction::EndJob),
+        ]);
     }
     for ((stage, launch_us), place) in recording.stages.iter().zip(first_launch_us).zip(0..) {
         let job = stage.job.unwrap_or(NO_JOB);
         let submit_us = if launch_us - stage.submit_us < LAUNCH_US { launch_us } else { stage.submit_us };
-        steps.push((submit_us, job, Act::Stage { place, ends: false }));
-        steps.push((stage.end_us.max(submit_us), job, Act::Stage { place, ends: true }));
+        steps.push((submit_us, job, DriverAction::Stage { place, ends: false }));
+        steps.push((stage.end_us.max(submit_us), job, DriverAction::Stage { place, ends: true }));
         let releases = stage.shuffle_until_us.into_iter().chain(stage.cached_until_us);
-        steps.extend(releases.map(|at_us| (at_us, NO_JOB, Act::Release)));
+        steps.extend(releases.map(|at_us| (at_us, NO_JOB, DriverAction::Release)));
     }
     steps.sort_unstable();
     steps.dedup();
@@ -106,7 +109,7 @@ fn steps_of(recording: &Recording) -> Vec<(i64, u32, Act)> {
 }
 
 /// `bounds` are each stage's two steps.
-fn edges_between(steps: &[(i64, u32, Act)], bounds: &[[u32; 2]], recording: &Recording) -> Vec<(u32, u32)> {
+fn edges_between(steps: &[(i64, u32, DriverAction)], bounds: &[[u32; 2]], recording: &Recording) -> Vec<(u32, u32)> {
     let mut edges = Vec::new();
     // What the driver's next submission waits for.
     let mut behind: Vec<u32> = Vec::new();
@@ -115,7 +118,7 @@ fn edges_between(steps: &[(i64, u32, Act)], bounds: &[[u32; 2]], recording: &Rec
     for (&(_, job, act), node) in steps.iter().zip(0..) {
         let mut wait_for = |parents: &[u32]| edges.extend(parents.iter().map(|&parent| (parent, node)));
         match (act, running.get_mut(&job)) {
-            (Act::Stage { place, ends: false }, Some(so_far)) => {
+            (DriverAction::Stage { place, ends: false }, Some(so_far)) => {
                 let stage = &recording.stages[place as usize];
                 let parents = stage.parents.iter().map(|&parent| bounds[parent as usize][1]);
                 wait_for(&parents.filter(|&end| end < node).collect::<Vec<_>>());
@@ -124,17 +127,17 @@ fn edges_between(steps: &[(i64, u32, Act)], bounds: &[[u32; 2]], recording: &Rec
                     wait_for(&so_far[so_far.len() - 1..]);
                 }
             }
-            (Act::Stage { place, ends: true }, so_far) => {
+            (DriverAction::Stage { place, ends: true }, so_far) => {
                 wait_for(&bounds[place as usize][..1]);
                 so_far.unwrap_or(&mut behind).push(node);
             }
-            (Act::EndJob, _) => {
+            (DriverAction::EndJob, _) => {
                 wait_for(&running.remove(&job).unwrap_or_default());
                 behind.push(node);
             }
-            (Act::SubmitJob | Act::Release | Act::Stage { .. }, _) => {
+            (DriverAction::SubmitJob | DriverAction::Release | DriverAction::Stage { .. }, _) => {
                 wait_for(&std::mem::replace(&mut behind, vec![node]));
-                if act == Act::SubmitJob {
+                if act == DriverAction::SubmitJob {
                     running.insert(job, vec![node]);
                 }
             }

@@ -184,7 +184,7 @@ impl State<'_> {
             }
         }
         self.pool.advance(now_us);
-        self.hand_out(now_us);
+        self.assign_tasks(now_us);
         let times = &self.progress.times;
         self.pool.settle(|node| {
             let has_started = times.start_us[node as usize] >= 0;
@@ -193,7 +193,7 @@ impl State<'_> {
     }
 
     /// Spark spreads tasks: each round gives every executor with room one task.
-    fn hand_out(&mut self, now_us: i64) {
+    fn assign_tasks(&mut self, now_us: i64) {
         while self.load.pending > 0 {
             match self.pool.take_offer() {
                 Some((executor, free_slots)) => match self.queue.pop_fitting(&[free_slots]) {

@@ -47,7 +47,7 @@ fn split_on_clock(attempts: &[Attempt], chain: Run) -> Vec<Run> {
     }
     let scripts = split(attempts, &chain.tasks, STATEMENT_PAUSE_US);
     let singles = split(attempts, &chain.tasks, i64::MIN);
-    // Tasks that sometimes nearly fill their tick are no scripts.
+    // Single tasks that sometimes run almost until the next tick must not be taken for scripts.
     let are_mostly_single = scripts.len() * 2 > singles.len() && are_on_a_clock(&singles);
     if are_on_a_clock(&scripts) && !are_mostly_single {
         return scripts;
@@ -56,9 +56,9 @@ fn split_on_clock(attempts: &[Attempt], chain: Run) -> Vec<Run> {
     if is_endless || are_on_a_clock(&singles) { singles } else { vec![chain] }
 }
 
-/// Where a job runs several times a day on a clock, a run that nearly fills its period does not swallow the next.
+/// Separates the runs of a job that starts several times a day, where a long run was joined with the next one.
 fn split_at_ticks(attempts: &[Attempt], runs: Vec<Run>) -> Vec<Run> {
-    // Runs that did swallow others are several periods apart, so the period is among the shortest intervals.
+    // Joined runs are several periods apart, so the period is among the shortest intervals.
     let mut intervals_us: Vec<i64> = runs.windows(2).map(|pair| pair[1].start_us - pair[0].start_us).collect();
     intervals_us.sort_unstable();
     let period_us = intervals_us.get(intervals_us.len() / 10).copied().unwrap_or_default();

@@ -12,7 +12,7 @@ pub use self::conversion::{conversion, converted_value};
 pub use self::notices::{is_guard, is_true};
 pub use self::wrapped::Wrapped;
 
-/// `warn_if` and its kin, and the private ones that planned calls hold.
+/// `warn_if` and similar functions, and the private functions that the planner puts into plans.
 pub fn functions() -> impl Iterator<Item = &'static Function> {
     notices::FUNCTIONS.iter().chain(barriers::FUNCTIONS).chain([&conversion::CONVERT])
 }

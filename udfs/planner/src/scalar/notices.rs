@@ -12,7 +12,7 @@ use datafusion::logical_expr::Expr;
 use super::{Call, Function, Purity, Takes};
 
 /// A condition that holds for many rows, each with a message of its own, must not flood the terminal.
-const MOST_MESSAGES_A_BATCH: usize = 20;
+const MAX_MESSAGES_PER_BATCH: usize = 20;
 
 pub static FUNCTIONS: &[Function] = &[
     Function {
@@ -38,7 +38,7 @@ pub static FUNCTIONS: &[Function] = &[
         returns: |_, _| DataType::Boolean,
         purity: Purity::Effectful,
         body: |call| {
-            for row in holds(call)?.set_indices().take(MOST_MESSAGES_A_BATCH) {
+            for row in holds(call)?.set_indices().take(MAX_MESSAGES_PER_BATCH) {
                 call.statement().warn(call.text_at(1, row)?);
             }
             Ok(all_true(call))

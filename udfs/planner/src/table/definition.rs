@@ -103,24 +103,24 @@ impl Definition {
         match definition.returns {
             Some(_) => drop(definition.expression()?),
             None => {
-                parse_query(expand(&definition.body, &stand_ins(&definition.parameters))?)?;
+                parse_query(expand(&definition.body, &dummy_arguments(&definition.parameters))?)?;
                 definition.refuse_bare_parameters()?;
             }
         }
         Ok(definition)
     }
 
-    /// `WHERE project = project` would compare a column with itself, and ignore the argument unsaid.
+    /// `WHERE project = project` would compare a column with itself, and silently ignore the argument.
     fn refuse_bare_parameters(&self) -> Result<(), ParserError> {
         // A report's blocks go by such a name. They share their parameters, so each leaves some unused.
         if self.name.as_ref().is_some_and(|name| name.starts_with("report ")) {
             return Ok(());
         }
-        let spelt = |text: &str| self.body.iter().find(|token| token.token.to_string().eq_ignore_ascii_case(text));
+        let find_token = |text: &str| self.body.iter().find(|token| token.token.to_string().eq_ignore_ascii_case(text));
         for Parameter { name, parameter_type, .. } in &self.parameters {
             if matches!(parameter_type, ParameterType::Value(_))
-                && spelt(&format!("${name}")).is_none()
-                && let Some(bare) = spelt(name)
+                && find_token(&format!("${name}")).is_none()
+                && let Some(bare) = find_token(name)
             {
                 let place = bare.span.start;
                 let message =
@@ -136,8 +136,9 @@ impl Definition {
         let columns = self.parameters.iter().map(|parameter| (parameter.name.clone(), Substitution::Column));
         let tokens = expand(&self.body, &columns.collect())?;
         if tokens.iter().any(|token| is_keyword(&token.token, Keyword::SELECT)) {
-            let cure = "a scalar function's body is an expression, with no SELECT. To read tables, write RETURNS TABLE";
-            return Err(ParserError::ParserError(cure.to_owned()));
+            let advice =
+                "a scalar function's body is an expression, with no SELECT. To read tables, write RETURNS TABLE";
+            return Err(ParserError::ParserError(advice.to_owned()));
         }
         let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
         let expression = parser.parse_expr()?;
@@ -185,11 +186,11 @@ fn parse_parameter(parser: &mut Parser) -> Result<Parameter, ParserError> {
 }
 
 /// Arguments that let the body's syntax be checked before any call.
-fn stand_ins(parameters: &[Parameter]) -> Substitutions {
-    let stand_in = |parameter: &Parameter| match parameter.parameter_type {
+fn dummy_arguments(parameters: &[Parameter]) -> Substitutions {
+    let dummy = |parameter: &Parameter| match parameter.parameter_type {
         ParameterType::Table(_) => None,
         ParameterType::Columns => Some((parameter.name.clone(), Substitution::Columns(vec![parameter.name.clone()]))),
         ParameterType::Value(_) => Some((parameter.name.clone(), Substitution::Deferred)),
     };
-    parameters.iter().filter_map(stand_in).collect()
+    parameters.iter().filter_map(dummy).collect()
 }

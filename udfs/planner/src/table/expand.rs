@@ -67,8 +67,8 @@ pub fn expand(body: &[TokenWithSpan], arguments: &Substitutions) -> Result<Vec<T
             None => {
                 let hint = did_you_mean(&name, arguments.keys());
                 let place = token.span.start;
-                let cure = "Declare it, as in CREATE FUNCTION name(top_n BIGINT) RETURNS TABLE RETURN (query)";
-                let message = format!("{placeholder}{place} is not a value parameter.{hint} {cure}");
+                let advice = "Declare it, as in CREATE FUNCTION name(top_n BIGINT) RETURNS TABLE RETURN (query)";
+                let message = format!("{placeholder}{place} is not a value parameter.{hint} {advice}");
                 return Err(ParserError::ParserError(message));
             }
         };

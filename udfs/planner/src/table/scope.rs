@@ -39,7 +39,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-macro_rules! as_the_caller {
+macro_rules! delegate_to_caller {
     ($(fn $name:ident($($argument:ident: $argument_type:ty),*) -> $result:ty;)*) => {$(
         fn $name(&self, $($argument: $argument_type),*) -> $result {
             self.caller.$name($($argument),*)
@@ -64,7 +64,7 @@ impl ContextProvider for Scope<'_> {
         &self.relation_planners
     }
 
-    as_the_caller! {
+    delegate_to_caller! {
         fn get_table_function_source(name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>>;
         fn create_cte_work_table(name: &str, schema: SchemaRef) -> Result<Arc<dyn TableSource>>;
         fn get_expr_planners() -> &[Arc<dyn ExprPlanner>];

@@ -124,7 +124,7 @@ pub fn from_texts<E>(
     })
 }
 
-/// If all are spelt as a program writes them, the engine's parser reads them sooner.
+/// A fast path: if all texts are plain numbers, the engine's parser reads them.
 fn all_plain<T: ArrowPrimitiveType + Parser>(
     texts: &[Option<&str>],
     is_right: impl Fn(T::Native) -> bool,

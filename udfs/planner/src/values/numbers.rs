@@ -7,7 +7,7 @@ use super::{Fault, Mark};
 const NOT_A_NUMBER: Fault = Fault::Not("a number");
 
 /// These group thousands under either decimal mark.
-const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
+const GROUP_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
 impl Mark {
     pub(super) fn takes_a_point(self) -> bool {
@@ -63,15 +63,15 @@ fn plain(text: &str, mark: Mark) -> Result<Cow<'_, str>, Fault> {
 fn ungrouped(text: &str, decimal: char, thousands: char) -> Option<String> {
     let text = text.replace('\u{2212}', "-");
     let (whole, fraction) = text.split_once(decimal).unwrap_or((&text, ""));
-    let is_spacer = |character: char| character == thousands || SPACERS.contains(&character);
-    let mut groups = whole.trim_start_matches(['+', '-']).split(is_spacer);
+    let is_separator = |character: char| character == thousands || GROUP_SEPARATORS.contains(&character);
+    let mut groups = whole.trim_start_matches(['+', '-']).split(is_separator);
     let lead = groups.next()?;
     let is_grouped_well =
         (1..=3).contains(&lead.len()) && !lead.starts_with('0') && groups.all(|group| group.len() == 3);
-    if whole.contains(is_spacer) && !is_grouped_well {
+    if whole.contains(is_separator) && !is_grouped_well {
         return None;
     }
-    let mut number = whole.replace(is_spacer, "");
+    let mut number = whole.replace(is_separator, "");
     if !fraction.is_empty() {
         number = format!("{number}.{fraction}");
     }
