@@ -5,8 +5,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use bytes::Buf;
-use capsql_planner::is_keyword;
-use capsql_planner::{Spelling, ValueType, convert, literal};
+use capsql_planner::{Spelling, ValueType, convert, is_keyword, literal};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use datafusion::arrow::array::{ArrayRef, StringArray};
 use datafusion::common::ScalarValue;
