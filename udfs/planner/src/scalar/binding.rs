@@ -124,6 +124,13 @@ impl Call {
         }
     }
 
+    /// The numbers of a list in the first row. A NULL among them is NaN.
+    pub fn double_list(&self, position: usize) -> Result<Vec<f64>> {
+        let lists = self.column(position, &ValueType::List(Box::new(ValueType::Double)))?;
+        let numbers = Float64Array::from(lists.as_list::<i32>().value(0).to_data());
+        Ok(numbers.iter().map(|number| number.unwrap_or(f64::NAN)).collect())
+    }
+
     /// The argument's text in one row, without making a column of a constant.
     pub fn text_at(&self, position: usize, row: usize) -> Result<String> {
         let raw = self.raw(position)?;

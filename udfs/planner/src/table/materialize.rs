@@ -1,4 +1,4 @@
-//! A table that is computed once in a statement, however often it is read.
+//! A table that is computed once in a statement, however often it is read. It is optimised only when it is first read.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,24 +11,35 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::plan_datafusion_err;
 use datafusion::datasource::provider_as_source;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, collect, execute_stream};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
-use tokio::sync::OnceCell;
 
 /// The table function that `AS MATERIALIZED` becomes.
 pub const MATERIALIZE: &str = "_materialize";
 
+/// `_only_if(condition, rows)` gives the rows if the condition has any. If not, they are never computed, and can't fail.
+pub const ONLY_IF: &str = "_only_if";
+
 pub fn materialize(plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
+    materialize_if(None, plan, options)
+}
+
+pub fn materialize_if(
+    condition: Option<LogicalPlan>,
+    plan: LogicalPlan,
+    options: &ConfigOptions,
+) -> Result<LogicalPlan> {
     // The optimiser tells scans apart by name alone.
     static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
     let name = format!("materialized_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
@@ -36,18 +47,25 @@ pub fn materialize(plan: LogicalPlan, options: &ConfigOptions) -> Result<Logical
     let plan = TypeCoercion::new().analyze(plan, options)?;
     let fields = plan.schema().fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let table = Materialized { plan, schema, latest: Mutex::default() };
+    let table = Materialized { query: Arc::new(Query { condition, plan, schema }), latest: Mutex::default() };
     LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?.build()
 }
 
-struct Materialized {
+#[derive(Debug)]
+struct Query {
+    condition: Option<LogicalPlan>,
     plan: LogicalPlan,
     schema: SchemaRef,
+}
+
+struct Materialized {
+    query: Arc<Query>,
     /// With the start time of its statement, as a view must be computed afresh in each.
     latest: Mutex<(Option<DateTime<Utc>>, Pending)>,
 }
 
-type Pending = Arc<OnceCell<Arc<Computation>>>;
+/// Shared, so that it goes on when the reader that began it is dropped.
+type Pending = Arc<OnceLock<Shared<Filling>>>;
 
 impl fmt::Debug for Materialized {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,7 +76,7 @@ impl fmt::Debug for Materialized {
 #[async_trait]
 impl TableProvider for Materialized {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.schema)
+        Arc::clone(&self.query.schema)
     }
 
     fn table_type(&self) -> TableType {
@@ -72,18 +90,15 @@ impl TableProvider for Materialized {
         _filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let cell = {
-            let started = session.execution_props().query_execution_start_time;
-            let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-            if latest.0 != started {
-                *latest = (started, Arc::default());
-            }
-            Arc::clone(&latest.1)
-        };
-        let planned = session
-            .create_physical_plan(&self.plan)
-            .map_ok(|plan| Arc::new(Computation { plan, schema: self.schema(), rows: OnceLock::new() }));
-        let computation = Arc::clone(cell.get_or_try_init(|| planned).await?);
+        let state: &SessionState =
+            session.as_any().downcast_ref().ok_or_else(|| plan_datafusion_err!("MATERIALIZED needs a SessionState"))?;
+        let started = session.execution_props().query_execution_start_time;
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        if latest.0 != started {
+            *latest = (started, Arc::default());
+        }
+        let (query, rows) = (Arc::clone(&self.query), Arc::clone(&latest.1));
+        let computation = Arc::new(Computation { query, state: state.clone(), rows });
         Ok(Arc::new(StreamingTableExec::try_new(self.schema(), vec![computation], projection, [], false, limit)?))
     }
 }
@@ -94,36 +109,41 @@ type Filling = BoxFuture<'static, Result<Rows, Arc<DataFusionError>>>;
 
 #[derive(Debug)]
 struct Computation {
-    plan: Arc<dyn ExecutionPlan>,
-    schema: SchemaRef,
-    /// Shared, so that it goes on when the reader that began it is dropped.
-    rows: OnceLock<Shared<Filling>>,
+    query: Arc<Query>,
+    state: SessionState,
+    rows: Pending,
 }
 
 impl PartitionStream for Computation {
     fn schema(&self) -> &SchemaRef {
-        &self.schema
+        &self.query.schema
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let begin =
-            || compute(Arc::clone(&self.plan), Arc::clone(&self.schema), context).map_err(Arc::new).boxed().shared();
+        let begin = || compute(Arc::clone(&self.query), self.state.clone(), context).map_err(Arc::new).boxed().shared();
         let rows = self.rows.get_or_init(begin).clone().map_err(DataFusionError::Shared);
         let batches = rows.map_ok(|rows| stream::iter(rows.0.clone().into_iter().map(Ok))).try_flatten_stream();
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches))
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(self.schema()), batches))
     }
 }
 
-async fn compute(plan: Arc<dyn ExecutionPlan>, schema: SchemaRef, context: Arc<TaskContext>) -> Result<Rows> {
+async fn compute(query: Arc<Query>, state: SessionState, context: Arc<TaskContext>) -> Result<Rows> {
     let reservation = MemoryConsumer::new("a MATERIALIZED query").register(context.memory_pool());
-    let mut stream = execute_stream(plan, context)?;
+    if let Some(condition) = &query.condition {
+        let batches = collect(state.create_physical_plan(condition).await?, Arc::clone(&context)).await?;
+        if batches.iter().all(|batch| batch.num_rows() == 0) {
+            return Ok(Arc::new((Vec::new(), reservation)));
+        }
+    }
+    let (mut stream, schema) =
+        (execute_stream(state.create_physical_plan(&query.plan).await?, context)?, &query.schema);
     let mut batches = Vec::new();
     while let Some(batch) = stream.try_next().await? {
         let columns =
             batch.columns().iter().zip(schema.fields()).map(|(column, field)| cast(column, field.data_type()));
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         let batch =
-            RecordBatch::try_new_with_options(Arc::clone(&schema), columns.collect::<Result<_, _>>()?, &options)?;
+            RecordBatch::try_new_with_options(Arc::clone(schema), columns.collect::<Result<_, _>>()?, &options)?;
         for column in batch.columns() {
             reservation.try_grow(column.to_data().get_slice_memory_size()?)?;
         }

@@ -25,7 +25,7 @@ use super::columns::schema_of;
 use super::definition::{Definition, Parameter, ParameterType};
 use super::expand::{expand, parse_query};
 use super::library::{Entry, Library};
-use super::materialize::{MATERIALIZE, materialize};
+use super::materialize::{MATERIALIZE, ONLY_IF, materialize, materialize_if};
 use super::scope::Scope;
 use crate::error::{NameKind, Unknown};
 use crate::suggest::did_you_mean;
@@ -126,6 +126,18 @@ impl CallPlanner {
         let plan = match (args.map(|call| &call.args[..]), entry) {
             (Some([FunctionArg::Unnamed(FunctionArgExpr::Expr(query))]), _) if name.table() == MATERIALIZE => {
                 materialize(table_argument(query, context)?, context.context_provider().options())?
+            }
+            (
+                Some(
+                    [
+                        FunctionArg::Unnamed(FunctionArgExpr::Expr(condition)),
+                        FunctionArg::Unnamed(FunctionArgExpr::Expr(rows)),
+                    ],
+                ),
+                _,
+            ) if name.table() == ONLY_IF => {
+                let (condition, rows) = (table_argument(condition, context)?, table_argument(rows, context)?);
+                materialize_if(Some(condition), rows, context.context_provider().options())?
             }
             (Some(arguments), Some(entry)) => self.call(&entry, arguments, context)?,
             (Some(_), None) => {
