@@ -25,7 +25,7 @@ pub fn verify(mut settings: Settings, location: &str, repairs: bool) -> Result<(
     // Only the archive is read, so a broken source must not stop the command.
     settings.inputs.sources.clear();
     settings.inputs.tables.clear();
-    settings.inputs.demo = false;
+    settings.inputs.demo = None;
     let (engine, auth) = (settings.engine()?, settings.inputs.store_auth);
     let mut printer = Printer::new(&settings.output());
     let session = settings.open_session(&engine)?;

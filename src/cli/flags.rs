@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use capsql_core::output::Format;
-use capsql_sources::{Decimal, StoreAuth};
+use capsql_sources::{Decimal, MAIN_DEMO, StoreAuth};
 use clap::Args;
 
 #[derive(Debug, Default, Clone, Args)]
@@ -14,9 +14,10 @@ pub struct Flags {
     /// Register any Parquet, CSV, JSON or xlsx as it is
     #[arg(long, value_name = "NAME=LOCATION", help_heading = "Data")]
     pub table: Vec<String>,
-    /// Use the built-in sample warehouse, in Asia/Shanghai
-    #[arg(long, help_heading = "Data")]
-    pub demo: bool,
+    /// Use built-in sample data, in Asia/Shanghai: MaxCompute's, or with =NAME that of bigquery, snowflake, yarn or slurm
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = MAIN_DEMO)]
+    #[arg(help_heading = "Data")]
+    pub demo: Option<String>,
     /// The zone of days, times of day and zone-less times [default: the machine's]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, help_heading = "Data")]
     pub timezone: Option<String>,
@@ -88,7 +89,7 @@ impl Flags {
             table: [base.table, self.table].concat(),
             arg: [base.arg, self.arg].concat(),
             queries: [base.queries, self.queries].concat(),
-            demo: self.demo || base.demo,
+            demo: self.demo.or(base.demo),
             skip_bad_rows: self.skip_bad_rows || base.skip_bad_rows,
             trust_export: self.trust_export || base.trust_export,
             raw: self.raw || base.raw,

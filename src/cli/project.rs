@@ -141,7 +141,7 @@ impl Project {
             Ok::<_, Error>(entries)
         };
         let flags = Flags {
-            demo: file.demo,
+            demo: file.demo.then(|| capsql_sources::MAIN_DEMO.to_owned()),
             timezone: file.timezone,
             as_of: file.as_of.map(as_text),
             store_auth: file.store_auth,

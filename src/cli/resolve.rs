@@ -23,7 +23,7 @@ use crate::settings::{BUILT_IN_QUERIES, Settings, key_and_value};
 const MAX_THREADS: usize = 1024;
 
 pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
-    if flags.demo {
+    if flags.demo.is_some() {
         project.flags.timezone = None;
         if !std::mem::take(&mut project.sources).is_empty() {
             warn("--demo is given, so the project's own sources are not read");
@@ -46,14 +46,14 @@ pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
     }
     let zone = match &flags.timezone {
         Some(name) => zone(name)?,
-        None if flags.demo => DEMO_ZONE.to_owned(),
+        None if flags.demo.is_some() => DEMO_ZONE.to_owned(),
         None => machine_zone()?,
     };
     let settings = Settings {
         inputs: SourceOptions {
             sources: inputs(project.sources, &flags.source, "--source")?,
             tables: inputs(project.tables, &flags.table, "--table")?,
-            demo: flags.demo,
+            demo: flags.demo.as_ref().map(|name| name.to_lowercase()),
             zone: zone.clone(),
             is_as_of: flags.as_of.is_some(),
             store_auth: flags.store_auth.unwrap_or_default(),
@@ -81,7 +81,7 @@ pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
     if let Some(path) = &settings.output_file {
         refuse_to_replace_an_input(&path.to_string_lossy(), &settings.inputs.all())?;
     }
-    if settings.inputs.demo && !settings.inputs.sources.is_empty() {
+    if settings.inputs.demo.is_some() && !settings.inputs.sources.is_empty() {
         warn(
             "the demo's made-up rows are mixed with those of your sources. Leave out --demo, or the key demo, to see yours alone",
         );

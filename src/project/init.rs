@@ -26,7 +26,7 @@ pub fn init(settings: &Settings) -> Result<()> {
     write_missing(&STARTER)?;
     project += &draft_deadlines(settings);
     write_whole(Path::new(PROJECT_FILE), &project)?;
-    let data = if settings.inputs.sources.is_empty() && !settings.inputs.demo { " --demo" } else { "" };
+    let data = if settings.inputs.sources.is_empty() && settings.inputs.demo.is_none() { " --demo" } else { "" };
     note(&format!(
         "wrote {PROJECT_FILE}\n\nSet current_cu in it to the CU that you have today. Try:\n  capsql{data} run plan\n  capsql test\n  capsql{data} run long_tasks --arg at_least='20 minutes'\n  capsql{data} check\n  capsql{data} report weekly -o weekly.html"
     ));
@@ -36,7 +36,7 @@ pub fn init(settings: &Settings) -> Result<()> {
 /// Drafts the deadlines from the history, and returns the lines of the project's file that load them.
 fn draft_deadlines(settings: &Settings) -> String {
     if settings.inputs.sources.iter().any(|source| source.name == "deadlines")
-        || (settings.inputs.sources.is_empty() && !settings.inputs.demo)
+        || (settings.inputs.sources.is_empty() && settings.inputs.demo.is_none())
     {
         return String::new();
     }
@@ -61,7 +61,7 @@ fn draft_deadlines(settings: &Settings) -> String {
         return commented_out;
     }
     note(&format!("wrote {DEADLINES_FILE}: edit it to say when each job must really end"));
-    if settings.inputs.demo {
+    if settings.inputs.demo.is_some() {
         commented_out
     } else {
         format!(
@@ -101,7 +101,7 @@ fn project_file(settings: &Settings) -> Result<String> {
         let folders: Vec<String> = folders.iter().map(|path| path.display().to_string()).collect();
         text += &format!("# A later folder overrides an earlier one.\nqueries = {}\n\n", Value::from(folders));
     }
-    if settings.inputs.demo {
+    if settings.inputs.demo.is_some() {
         text += "# The built-in sample warehouse. Remove this line when you add a source.\ndemo = true\n\n";
     }
     if settings.inputs.sources.is_empty() {

@@ -20,7 +20,7 @@ use crate::settings::Settings;
 const HISTORY_ENTRIES: usize = 5000;
 
 pub fn interact(settings: Settings) -> Result<()> {
-    let data = match (settings.inputs.demo, settings.inputs.sources.len() + settings.inputs.tables.len()) {
+    let data = match (settings.inputs.demo.is_some(), settings.inputs.sources.len() + settings.inputs.tables.len()) {
         (true, 0) => "the demo warehouse",
         (true, _) => "the demo warehouse and your data",
         (false, 0) => "no data (start with --source or --demo)",

@@ -3,7 +3,7 @@
 use capsql_planner::{Column, KnownTables};
 
 /// Each table's name and columns. Those without a default are required.
-pub const STANDARD_TABLES: [(&str, &str); 13] = [
+pub const STANDARD_TABLES: [(&str, &str); 17] = [
     (
         "tasks",
         "task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE DEFAULT NULL,
@@ -16,8 +16,10 @@ pub const STANDARD_TABLES: [(&str, &str); 13] = [
          platform VARCHAR DEFAULT NULL, source VARCHAR DEFAULT NULL, rigid BOOLEAN DEFAULT NULL,
          instance VARCHAR DEFAULT NULL, scheduled BOOLEAN DEFAULT NULL, external_bytes BIGINT DEFAULT NULL,
          low_frequency_bytes BIGINT DEFAULT NULL, long_term_bytes BIGINT DEFAULT NULL,
-         queue_time TIMESTAMP DEFAULT NULL, seen_time TIMESTAMP DEFAULT NULL",
+         queue_time TIMESTAMP DEFAULT NULL, seen_time TIMESTAMP DEFAULT NULL, billed_bytes BIGINT DEFAULT NULL,
+         edition VARCHAR DEFAULT NULL, warehouse_size VARCHAR DEFAULT NULL, cluster_number BIGINT DEFAULT NULL",
     ),
+    ("task_timeline", "task_id VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE"),
     ("dependencies", "parent_id VARCHAR, child_id VARCHAR"),
     ("job_dependencies", "parent_job VARCHAR, child_job VARCHAR"),
     (
@@ -49,8 +51,25 @@ pub const STANDARD_TABLES: [(&str, &str); 13] = [
         "platform VARCHAR, offer VARCHAR, unit VARCHAR DEFAULT NULL, gb_per_unit DOUBLE DEFAULT NULL,
          least_units DOUBLE DEFAULT NULL, step_units DOUBLE DEFAULT NULL, most_units DOUBLE DEFAULT NULL,
          term_months BIGINT DEFAULT NULL, price_items VARCHAR DEFAULT NULL, most_groups BIGINT DEFAULT NULL,
-         uses_priority BOOLEAN DEFAULT NULL, quota_pattern VARCHAR DEFAULT NULL",
+         uses_priority BOOLEAN DEFAULT NULL, quota_pattern VARCHAR DEFAULT NULL,
+         cores_per_unit DOUBLE DEFAULT NULL, price DOUBLE DEFAULT NULL, currency VARCHAR DEFAULT NULL,
+         edition VARCHAR DEFAULT NULL",
     ),
+    (
+        "metering",
+        "platform VARCHAR, quota VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, quantity DOUBLE,
+         unit VARCHAR DEFAULT NULL, baseline DOUBLE DEFAULT NULL, max_units DOUBLE DEFAULT NULL,
+         edition VARCHAR DEFAULT NULL",
+    ),
+    (
+        "warehouses",
+        "warehouse VARCHAR ALIASES ('name'), size VARCHAR DEFAULT NULL,
+         auto_suspend_seconds DOUBLE DEFAULT NULL ALIASES ('auto_suspend'),
+         min_clusters BIGINT DEFAULT NULL ALIASES ('min_cluster_count'),
+         max_clusters BIGINT DEFAULT NULL ALIASES ('max_cluster_count'),
+         concurrency BIGINT DEFAULT NULL ALIASES ('max_concurrency_level'), credit_factor DOUBLE DEFAULT NULL",
+    ),
+    ("special_days", "day DATE, name VARCHAR"),
     ("source_audit", "source VARCHAR DEFAULT NULL, problem VARCHAR, rows BIGINT, example VARCHAR DEFAULT NULL"),
 ];
 

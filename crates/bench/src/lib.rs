@@ -107,7 +107,7 @@ fn summarize(
     let records = SourceOptions {
         sources: vec![Input { name: "bench".to_owned(), location, reading: Default::default() }],
         tables: Vec::new(),
-        demo: false,
+        demo: None,
         zone: session_options.zone.clone(),
         is_as_of: false,
         store_auth,

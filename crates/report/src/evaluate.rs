@@ -21,7 +21,7 @@ const MAX_PARAGRAPHS: usize = 1000;
 
 struct Evaluation<'a> {
     document: &'a Document,
-    runner: Runner<'a>,
+    runner: Runner,
     items: Vec<Item>,
     /// Of the parameters that are not tables or columns.
     values: HashMap<String, Cell>,
@@ -33,11 +33,10 @@ struct Evaluation<'a> {
     named: Vec<(String, &'a str)>,
 }
 
-pub fn evaluate(document: &Document, session_options: SessionOptions) -> Result<Report> {
-    let mut runner = Runner::open(document, session_options)?;
+pub fn evaluate(document: &Document, mut runner: Runner) -> Result<Report> {
     // As the first query, it is also where a bad argument is refused.
     let selected = document.value_names.iter().enumerate().map(|(place, name)| format!(", ${name} AS value_{place}"));
-    let mut cells = runner.first_row(&format!("SELECT now(){}", selected.collect::<String>()))?.into_iter();
+    let mut cells = runner.first_row(document, &format!("SELECT now(){}", selected.collect::<String>()))?.into_iter();
     let Some(Cell::Instant(now)) = cells.next() else { fail!("now() does not give a time") };
     let dateline = format!("As of {}. {}", now.format("%Y-%m-%d %H:%M"), basis(document, &runner.session.options));
     let mut evaluation = Evaluation {
@@ -118,7 +117,7 @@ impl<'a> Evaluation<'a> {
                 return Ok(None);
             }
         }
-        self.runner.query(&fence.sql, fence.line, most_rows).map(Some).or_else(|error| {
+        self.runner.query(self.document, &fence.sql, fence.line, most_rows).map(Some).or_else(|error| {
             // A block needs the named results that it reads, even if it does not say so.
             let Error::Sql(SqlFault::Unknown(unknown), _) = &error else { return Err(error) };
             let read = self.skipped.iter().find(|name| **name == unknown.name);
@@ -211,7 +210,7 @@ impl<'a> Evaluation<'a> {
             || self.has_table(&need)?
             || self.runner.session.library.get(&need).is_some();
         let probe = format!("SELECT count(*) > 0 FROM \"{}\"", need.replace('"', "\"\""));
-        let has_rows = exists && self.runner.first_row(&probe)? == [Cell::Boolean(true)];
+        let has_rows = exists && self.runner.first_row(self.document, &probe)? == [Cell::Boolean(true)];
         let cure = match capsql_udfs::standard_columns(&need) {
             Some(_) => format!("give --source {need}=LOCATION, or another kind of source that feeds it"),
             None => format!("give a source that feeds it, or --table {need}=LOCATION"),

@@ -25,9 +25,8 @@ use chrono::{DateTime, Utc};
 use self::chart::Chart;
 use self::document::Document;
 use self::options::Options;
+use self::runner::Runner;
 use self::table::{Table, heading};
-
-const DEFAULT_REPORT: &str = "capacity";
 
 /// A report that has been run, apart from how it is written.
 struct Report {
@@ -89,7 +88,14 @@ type Render = fn(&Report) -> Result<Vec<u8>>;
 pub fn run(session_options: SessionOptions, name: Option<&str>, output: OutputOptions) -> Result<()> {
     let OutputOptions { format, file: output, .. } = output;
     let render = renderer(output.as_deref(), format)?;
-    let name = name.unwrap_or(DEFAULT_REPORT).to_lowercase();
+    // A report that is named is checked before any time is spent on reading.
+    let (name, runner) = match name {
+        Some(name) => (name.to_lowercase(), None),
+        None => {
+            let mut runner = Runner::open(session_options.clone())?;
+            (runner.default_report()?, Some(runner))
+        }
+    };
     let reports = files::find(&session_options.library);
     let Some(file) = reports.get(&name) else {
         let names: Vec<&str> = reports.keys().map(String::as_str).filter(|name| !name.starts_with('_')).collect();
@@ -104,7 +110,8 @@ pub fn run(session_options: SessionOptions, name: Option<&str>, output: OutputOp
         let listed = if taken.is_empty() { "It has none".to_owned() } else { format!("It takes {}", taken.join(", ")) };
         fail!("the report {name} has no parameter {key}.{} {listed}", did_you_mean(key, taken));
     }
-    let bytes = render(&evaluate::evaluate(&document, session_options)?)?;
+    let runner = runner.map_or_else(|| Runner::open(session_options), Ok)?;
+    let bytes = render(&evaluate::evaluate(&document, runner)?)?;
     match output {
         Some(path) => write_whole_bytes(&path, &bytes),
         None => Ok(io::stdout().write_all(&bytes)?),

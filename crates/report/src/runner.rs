@@ -6,39 +6,51 @@ use capsql_core::session::{Engine, Session, SessionOptions};
 
 use super::document::Document;
 
-pub struct Runner<'a> {
-    document: &'a Document,
+pub struct Runner {
     pub session: Session,
     engine: Engine,
     /// Many blocks read the same tasks, so a warning that was given before is left out.
     new_warnings: Vec<String>,
 }
 
-impl<'a> Runner<'a> {
-    pub fn open(document: &'a Document, session_options: SessionOptions) -> Result<Self> {
+impl Runner {
+    pub fn open(session_options: SessionOptions) -> Result<Self> {
         let engine = Engine::new(session_options.threads)?;
         let (session, warnings) = engine.run(async |work| {
             let session = Session::open(session_options, work).await?;
             Ok((session, work.statement.warnings().take()))
         })?;
         let new_warnings = engine.warn_once(warnings);
-        Ok(Self { document, session, engine, new_warnings })
+        Ok(Self { session, engine, new_warnings })
     }
 
-    pub fn query(&mut self, sql: &str, fence_line: usize, most_rows: usize) -> Result<Rows> {
-        let (session, document) = (&self.session, self.document);
-        session.library.add(document.function(sql, fence_line));
+    /// The name of the report for the platform of the tasks.
+    pub fn default_report(&mut self) -> Result<String> {
+        let options = &self.session.options;
+        let given = options.args.iter().rfind(|(key, _)| key == "platform").map(|(_, platform)| platform);
+        let platform = given.or(options.library.default_args.get("platform"));
+        let args = Vec::from_iter(platform.map(|platform| ("platform".to_owned(), platform.clone())));
+        let cells = self.call("_default_report", &args, 1)?.cells(&self.session.options.zone)?;
+        Ok(cells.concat().first().map(super::table::text_of).unwrap_or_default())
+    }
+
+    pub fn query(&mut self, document: &Document, sql: &str, fence_line: usize, most_rows: usize) -> Result<Rows> {
+        self.session.library.add(document.function(sql, fence_line));
+        self.call(&document.function_name, &self.session.options.args.clone(), most_rows)
+    }
+
+    fn call(&mut self, function: &str, args: &[(String, String)], most_rows: usize) -> Result<Rows> {
         let (rows, warnings) = self.engine.run(async |work| {
-            let plan = session.plan_call(&document.function_name, &session.options.args, work).await?;
-            let rows = Rows::collect(session.execute(plan, work).await?, most_rows).await?;
+            let plan = self.session.plan_call(function, args, work).await?;
+            let rows = Rows::collect(self.session.execute(plan, work).await?, most_rows).await?;
             Ok((rows, work.statement.warnings().take()))
         })?;
         self.new_warnings.extend(self.engine.warn_once(warnings));
         Ok(rows)
     }
 
-    pub fn first_row(&mut self, sql: &str) -> Result<Vec<Cell>> {
-        Ok(self.query(sql, 0, 1)?.cells(&self.session.options.zone)?.concat())
+    pub fn first_row(&mut self, document: &Document, sql: &str) -> Result<Vec<Cell>> {
+        Ok(self.query(document, sql, 0, 1)?.cells(&self.session.options.zone)?.concat())
     }
 
     /// The warnings since the last call. They have already been printed to standard error.

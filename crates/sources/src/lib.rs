@@ -29,7 +29,7 @@ use datafusion::common::TableReference;
 use datafusion::prelude::SessionContext;
 
 pub use self::archive::{Days, collect, is_same_place, verify};
-pub use self::demo::DEMO_ZONE;
+pub use self::demo::{DEMO_ZONE, MAIN_DEMO};
 use self::files::{Loader, Staging, Wanted};
 use self::kind::{ARCHIVED_TABLES, Kind};
 pub use self::options::{Decimal, Input, Reading, SourceOptions, StoreAuth};
@@ -64,7 +64,7 @@ impl Inputs for SourceOptions {
     }
 
     fn has_demo(&self) -> bool {
-        self.demo
+        self.demo.is_some()
     }
 }
 
@@ -85,9 +85,9 @@ async fn register(
         Some(export) => export.sources.push(source),
         None => exports.push(Export::new(kind, source)),
     };
-    if options.demo {
-        for (kind, batch) in demo::warehouse()? {
-            let kind = Kind::find(library, kind)?;
+    if let Some(platform) = &options.demo {
+        for (kind, batch) in demo::exports(platform, context, library).await? {
+            let kind = Kind::find(library, &kind)?;
             let file = loader.in_memory(&format!("demo/{}", kind.name), &batch, &kind.wanted()).await?;
             let (label, zone) = (DEMO_SOURCE.to_owned(), DEMO_ZONE.to_owned());
             add(kind, Source { label, zone, files: vec![file], ..Source::default() });

@@ -8,7 +8,8 @@ use encoding_rs::Encoding;
 pub struct SourceOptions {
     pub sources: Vec<Input>,
     pub tables: Vec<Input>,
-    pub demo: bool,
+    /// The platform whose sample data is read.
+    pub demo: Option<String>,
     pub zone: String,
     /// Rows from after the session's `now()` are left out.
     pub is_as_of: bool,

@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 pub mod arrivals;
+pub mod autoscaler;
 pub mod bins;
 pub mod bloom;
 pub mod buckets;
@@ -11,11 +12,13 @@ pub mod calendar;
 pub mod dispatch;
 pub mod executors;
 mod fixed;
+pub mod forecast;
 pub mod hashes;
 pub mod planning;
 pub mod replay;
 pub mod runs;
 pub mod sweep;
+pub mod warehouses;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

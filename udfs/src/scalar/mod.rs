@@ -3,12 +3,14 @@
 mod arrivals;
 mod dates;
 mod dispatch;
+mod forecast;
 mod job_runs;
 mod json;
 mod replay;
 mod rows;
 mod time;
 mod units;
+mod warehouses;
 
 use capsql_kernels::Refusal;
 use capsql_planner::{Call, Function, Purity, Takes, session_zone};
@@ -44,6 +46,8 @@ fn functions() -> impl Iterator<Item = &'static Function> {
         dispatch::workers::FUNCTIONS,
         dispatch::executors::FUNCTIONS,
         arrivals::FUNCTIONS,
+        forecast::FUNCTIONS,
+        warehouses::FUNCTIONS,
     ]
     .into_iter()
     .flatten()

@@ -31,7 +31,7 @@ pub async fn collect(
     if options.is_as_of {
         fail!("--as-of would keep the later tasks out of the archive. Collect without it");
     }
-    if options.demo && !options.sources.is_empty() {
+    if options.demo.is_some() && !options.sources.is_empty() {
         fail!("the demo's made-up rows would be mixed with those of your sources. Leave out --demo, or the key demo");
     }
     work.statement.attach(&mut context.state_ref().write());

@@ -12,8 +12,9 @@ use super::{ARCHIVED_TABLES, DAY_PREFIX, written_at};
 use crate::pruning::Bounds;
 
 /// Version 2 adds the columns from `platform` on. The files of version 1 lack them, and read as NULL there. Version 3 adds
-/// checksums, a copy of each manifest, the other tables, and the columns from `queue_time` on.
-const FORMAT_VERSION: u64 = 3;
+/// checksums, a copy of each manifest, the other tables, and the columns from `queue_time` on. Version 4 adds the columns from
+/// `billed_bytes` on.
+const FORMAT_VERSION: u64 = 4;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {

@@ -2,6 +2,7 @@
 
 mod history;
 mod jobs;
+mod platforms;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use rand_chacha::ChaCha8Rng;
 
 use self::history::{Attempt, DAYS, attempts};
 use self::jobs::{Job, LAYERS, nightly_jobs, skewed};
+pub use self::platforms::{MAIN_DEMO, exports};
 
 pub const DEMO_ZONE: &str = "Asia/Shanghai";
 const SEED: u64 = 202;
@@ -26,7 +28,7 @@ const RESERVED_CU: f64 = 100.0;
 const GIB: f64 = (1u64 << 30) as f64;
 
 /// Each export, with its kind.
-pub fn warehouse() -> Result<Vec<(&'static str, RecordBatch)>> {
+fn warehouse() -> Result<Vec<(&'static str, RecordBatch)>> {
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
     let jobs = nightly_jobs(&mut random);
     let attempts = attempts(&jobs, &mut random);

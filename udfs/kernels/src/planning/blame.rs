@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::Deadlines;
 use crate::Result;
-use crate::replay::{Cluster, Observer, Replayed, Supply, replay};
+use crate::replay::{Cluster, Observer, Replayed, Supply, Workload, replay};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Blame {
@@ -19,19 +19,23 @@ pub struct Blame {
     pub held_cu_seconds: f64,
 }
 
+/// For each task, the parent whose end made it ready.
+pub(super) fn deciding_parents(workload: &Workload, replayed: &Replayed) -> Vec<Option<u32>> {
+    let mut parents = vec![None; workload.tasks.len()];
+    for (parent, end) in replayed.end.iter().enumerate() {
+        for edge in
+            workload.children(parent).iter().filter(|edge| end + edge.lag >= replayed.ready[edge.child as usize])
+        {
+            parents[edge.child as usize] = Some(parent as u32);
+        }
+    }
+    parents
+}
+
 /// While the waiter's group is at its maximum, only the group's own tasks are in its way.
 pub fn who_blocked(deadlines: &Deadlines, supply: &Supply, replayed: &Replayed, tasks: &[u32]) -> Result<Vec<Blame>> {
     let workload = deadlines.workload;
-    let mut deciding_parents = vec![None; workload.tasks.len()];
-    for parent in 0..workload.tasks.len() {
-        for edge in workload
-            .children(parent)
-            .iter()
-            .filter(|edge| replayed.end[parent] + edge.lag >= replayed.ready[edge.child as usize])
-        {
-            deciding_parents[edge.child as usize] = Some(parent as u32);
-        }
-    }
+    let deciding_parents = deciding_parents(workload, replayed);
     let chain = |task: u32| std::iter::successors(Some(task), |task| deciding_parents[*task as usize]);
     let mut ahead: Vec<u32> =
         tasks.iter().flat_map(|&task| chain(task)).filter(|&task| workload.tasks[task as usize].work > 0.0).collect();

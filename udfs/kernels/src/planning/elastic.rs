@@ -31,8 +31,24 @@ pub struct Purchase {
 }
 
 impl Purchase {
-    fn price(&self, rules: &ElasticRules) -> f64 {
-        self.reserved_cu as f64 + self.elastic_cu.iter().sum::<u64>() as f64 / 2.0 * rules.daily_hour_price
+    pub fn reserving(reserved_cu: u64) -> Self {
+        Self { reserved_cu, elastic_cu: [0; SLOTS] }
+    }
+
+    /// A day.
+    pub fn elastic_cu_hours(&self) -> f64 {
+        self.elastic_cu.iter().sum::<u64>() as f64 / 2.0
+    }
+
+    /// In reserved CU.
+    pub(super) fn price(&self, rules: &ElasticRules) -> f64 {
+        self.reserved_cu as f64 + self.elastic_cu_hours() * rules.daily_hour_price
+    }
+
+    /// The groups of `supply`, on this purchase.
+    pub(super) fn supply(&self, supply: &Supply) -> Supply {
+        let elastic = (0..).zip(self.elastic_cu).map(|(slot, cu)| (slot * SLOT_US, cu as f64)).collect();
+        Supply { elastic, ..supply.scaled_to(self.reserved_cu as f64) }
     }
 
     fn with(&self, slots: Range<usize>, cu: u64) -> Self {
@@ -52,7 +68,7 @@ pub fn cheapest_elastic(
     late_days_allowed: usize,
 ) -> Result<Purchase> {
     let search = Search { deadlines, supply, rules, late_days_allowed };
-    let flat = Purchase { reserved_cu: flat_cu.max(rules.least_reserved_cu), elastic_cu: [0; SLOTS] };
+    let flat = Purchase::reserving(flat_cu.max(rules.least_reserved_cu));
     // Half the peak is the most that can be elastic. Less suits a load that is high by day too.
     let half_steps = flat_cu as f64 / 2.0 / rules.step_cu as f64;
     let steps = [half_steps.ceil(), half_steps.floor(), (half_steps * 0.6).round(), (half_steps * 0.25).round()];
@@ -78,9 +94,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn passes(&self, purchase: &Purchase) -> Result<bool> {
-        let elastic = (0..).zip(purchase.elastic_cu).map(|(slot, cu)| (slot * SLOT_US, cu as f64)).collect();
-        let supply = Supply { elastic, ..self.supply.scaled_to(purchase.reserved_cu as f64) };
-        self.deadlines.are_met(&supply, self.late_days_allowed)
+        self.deadlines.are_met(&purchase.supply(self.supply), self.late_days_allowed)
     }
 
     fn with_peak(&self, peak_cu: u64, flat_cu: u64) -> Result<Option<Purchase>> {

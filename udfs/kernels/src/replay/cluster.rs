@@ -53,6 +53,11 @@ impl<'a> Cluster<'a> {
         self.queues.iter().flat_map(|queue| queue.rates(&self.slots))
     }
 
+    /// The CU that the groups hold, with those that wait for the rest of a rigid task's cores.
+    pub fn used_cu(&self) -> f64 {
+        self.queues.iter().map(Queue::used_cu).sum()
+    }
+
     /// Whether a task that is in a queue is getting less than its ceiling.
     pub fn is_held(&self, task: u32) -> bool {
         Queue::is_held(&self.slots[task as usize])

@@ -1,10 +1,12 @@
 //! The replay kernels. Each takes the one value that `_replay_model` builds from its tables, and gives
 //! a list of rows that its table function unnests.
 
+mod autoscaling;
 mod backtest;
 mod groups;
 mod model;
 mod periods;
+mod savings;
 mod searches;
 mod throttling;
 
@@ -94,6 +96,32 @@ pub static FUNCTIONS: &[Function] = &[
         4,
         searches::tuned_quotas,
         "quota VARCHAR, min_cu BIGINT, max_cu BIGINT, late_tasks_before BIGINT, late_tasks BIGINT"
+    ),
+    kernel!(
+        "_capacity_by_growth(model, on_time, growths)",
+        3,
+        searches::capacity_by_growth,
+        "growth DOUBLE, total_cu BIGINT"
+    ),
+    kernel!(
+        "_pressure(model, on_time, shares)",
+        3,
+        savings::pressures,
+        "share DOUBLE, task_id VARCHAR, is_starved BOOLEAN, cu_seconds DOUBLE"
+    ),
+    kernel!(
+        "_try_changes(model, changes, terms)",
+        3,
+        savings::try_changes,
+        "change BIGINT, is_in_set BOOLEAN, needed_cu DOUBLE, reserved_cu DOUBLE, elastic_cu_hours DOUBLE"
+    ),
+    kernel!("_billed_levels(model, rules)", 2, autoscaling::billed_levels, "at_time TIMESTAMP, cu DOUBLE"),
+    kernel!(
+        "_try_autoscaling(model, options, on_time)",
+        3,
+        autoscaling::try_autoscaling,
+        "option BIGINT, days BIGINT, days_on_time BIGINT, is_on_time BOOLEAN, max_cu DOUBLE, needed_cu DOUBLE,
+         p95_wait_seconds DOUBLE, late_task VARCHAR, late_day DATE, late_job VARCHAR, level_cu DOUBLE, seconds DOUBLE"
     ),
 ];
 

@@ -35,9 +35,9 @@ pub struct Model {
     ids: StringViewArray,
     /// Without their work, which depends on the scope.
     records: Vec<Recorded>,
-    edges: Vec<(u32, u32)>,
+    pub edges: Vec<(u32, u32)>,
     pub assumptions: Assumptions,
-    max_delay_seconds: f64,
+    pub max_delay_seconds: f64,
     pub groups: Groups,
     /// Where no total is given, all tasks share a pool of one CU, for a search to scale.
     pub supply: Supply,
@@ -159,7 +159,7 @@ impl Model {
         Ok(workload)
     }
 
-    fn promises(&self, scope: Scope) -> Result<Vec<Option<Promise>>> {
+    pub fn promises(&self, scope: Scope) -> Result<Vec<Option<Promise>>> {
         let integers = |name: &str| self.tasks.integers(name);
         let (promised, dues, days) = (integers("promised_time")?, integers("due_time")?, integers("plan_day")?);
         let (pools, weights) = (integers("pool")?, self.tasks.doubles("pool_weight")?);
@@ -260,7 +260,7 @@ fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
     let (max_cores, weights) = (tasks.doubles("max_cores")?, tasks.doubles("priority_weight")?);
     let (submits, rigids) = (tasks.integers("submit_time")?, tasks.integers("rigid")?);
     let (stages, widths) = (tasks.integers("has_stages")?, tasks.doubles("assumed_width")?);
-    let (cpu, memory) = (tasks.doubles("cpu_seconds")?, tasks.doubles("memory_cu_seconds")?);
+    let (cpu, memory) = (tasks.doubles("cpu_cu_seconds")?, tasks.doubles("memory_cu_seconds")?);
     if tasks.count() == 0 {
         return exec_err!(
             "there are no finished tasks to replay. Give some with --source KIND=LOCATION, or try --demo"

@@ -4,9 +4,7 @@ use capsql_kernels::planning::{
     Bounds, ElasticRules, Late, SLOT_US, cheapest_elastic, least_capacity, rough_capacity, tune_quotas,
 };
 use capsql_kernels::replay::{Assumptions, Workload};
-use capsql_planner::ValueType;
-use datafusion::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::arrow::datatypes::Float64Type;
+use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
@@ -54,6 +52,18 @@ pub fn capacity_range(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     Ok([low, high].map(|cu| integers([cu.map(|cu| cu as i64)])).to_vec())
 }
 
+/// What is needed at each growth, in place of the model's.
+pub fn capacity_by_growth(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
+    let (on_time, growths, records) = (call.doubles(1)?.value(0), call.double_list(2)?, model.records(Scope::Planned)?);
+    let need = |&growth: &f64| -> Result<i64> {
+        let workload = model.workload_of(&records, Assumptions { growth, ..model.assumptions })?;
+        let deadlines = model.deadlines(&workload)?;
+        let least = least_capacity(&deadlines, &model.supply, deadlines.late_days_allowed(on_time)).map_err(refused)?;
+        Ok(enough_cu(model, &workload, least.total_cu, least.binding)? as i64)
+    };
+    Ok(vec![doubles(growths.iter().copied()), integers(growths.iter().map(need).collect::<Result<Vec<_>>>()?)])
+}
+
 fn enough_cu(model: &Model, workload: &Workload, total_cu: Option<u64>, binding: Option<Late>) -> Result<u64> {
     let Some(total_cu) = total_cu else {
         let task = binding.map_or("", |late| model.id(workload, late.task));
@@ -63,7 +73,7 @@ fn enough_cu(model: &Model, workload: &Workload, total_cu: Option<u64>, binding:
 }
 
 /// The id, the day and the job's name.
-fn named(model: &Model, workload: &Workload, late: &[Option<Late>]) -> Result<Vec<ArrayRef>> {
+pub fn named(model: &Model, workload: &Workload, late: &[Option<Late>]) -> Result<Vec<ArrayRef>> {
     let column = |name: &str| model.column(name, workload, late.iter().map(|late| Some(late.as_ref()?.task)));
     Ok(vec![column("task_id")?, integers(late.iter().map(|late| Some(late.as_ref()?.day))), column("job_name")?])
 }
@@ -93,15 +103,8 @@ pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 }
 
 pub fn capacity_curve(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let listed = call.column(1, &ValueType::List(Box::new(ValueType::Double)))?;
-    let listed = listed.as_list::<i32>().value(0);
-    let totals: Vec<f64> = listed
-        .as_primitive::<Float64Type>()
-        .iter()
-        .flatten()
-        .filter(|total| total.is_finite() && *total > 0.0)
-        .collect();
-    if totals.len() < listed.len() || !(1..=MAX_TOTALS).contains(&totals.len()) {
+    let totals = call.double_list(1)?;
+    if !totals.iter().all(|total| total.is_finite() && *total > 0.0) || !(1..=MAX_TOTALS).contains(&totals.len()) {
         return exec_err!("totals must list from 1 to {MAX_TOTALS} numbers above 0, as in [50, 60]");
     }
     let workload = model.workload(Scope::Planned)?;

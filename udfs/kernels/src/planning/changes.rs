@@ -1,0 +1,222 @@
+//! Replays changes to the work, and finds those that lower what it costs.
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
+
+use rayon::prelude::*;
+
+use super::{Deadlines, ElasticRules, Promise, Purchase, cheapest_elastic, least_capacity};
+use crate::Result;
+use crate::replay::{Assumptions, Quota, Recorded, Supply, Workload};
+
+/// What a change does to each of its tasks.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Effect {
+    /// Multiplies its work and its cores. At 0 it has no deadline, but others still wait for it.
+    pub work_factor: Option<f64>,
+    pub start_later_us: i64,
+    pub due_later_us: i64,
+    /// It is due this long after its end, in place of its deadline.
+    pub max_delay_us: Option<i64>,
+    /// Priorities are switched on, and it gets one above all others.
+    pub goes_first: bool,
+    /// The tasks get a group of their own, whose minimum of this share of the total comes from the group with the largest.
+    pub own_group_share: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Change {
+    /// Places among the records.
+    pub records: Vec<u32>,
+    pub effect: Effect,
+    /// What it adds to the bill beside the subscription, in reserved CU.
+    pub added_price: f64,
+    pub may_combine: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Aspect {
+    Work,
+    Time,
+    Order,
+}
+
+impl Change {
+    /// What it changes about each record. Of work that is taken away, nothing else can be changed.
+    fn aspects(&self) -> impl Iterator<Item = (u32, Aspect)> {
+        let aspects: &[Aspect] = match self.effect {
+            Effect { work_factor: Some(0.0), .. } => &[Aspect::Work, Aspect::Time, Aspect::Order],
+            Effect { work_factor: Some(_), .. } => &[Aspect::Work],
+            Effect { goes_first: true, .. } | Effect { own_group_share: Some(_), .. } => &[Aspect::Order],
+            _ => &[Aspect::Time],
+        };
+        self.records.iter().flat_map(move |&record| aspects.iter().map(move |&aspect| (record, aspect)))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Offer {
+    /// A step of 0 means that no elastic CU are sold.
+    pub rules: ElasticRules,
+    pub reserved_step_cu: u64,
+    pub on_time: f64,
+}
+
+/// All that a purchase depends on.
+#[derive(Clone)]
+pub struct Scenario<'a> {
+    pub records: Vec<Recorded>,
+    pub promises: Vec<Option<Promise>>,
+    pub supply: Supply,
+    /// By record: what its priority would be if priorities were on.
+    pub priority_weights: &'a [f64],
+    pub edges: &'a [(u32, u32)],
+    pub assumptions: Assumptions,
+    pub max_delay_seconds: f64,
+    pub cancelled: &'a AtomicBool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Priced {
+    /// The least reserved CU that are enough alone.
+    pub needed_cu: u64,
+    /// The cheapest, with or without elastic CU.
+    pub purchase: Purchase,
+    /// In reserved CU, with what the changes add.
+    pub price: f64,
+    added_price: f64,
+    unfixable_tasks: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Saving {
+    /// Places among the changes: one, or those of the best set.
+    pub changes: Vec<usize>,
+    pub priced: Priced,
+}
+
+/// Each change that is cheaper than none, and then a set that is cheaper than any of its changes alone, if one is found.
+/// The set is built greedily, from changes that do not change the same thing about a task.
+pub fn find_savings(scenario: &Scenario, changes: &[Change], offer: Offer) -> Result<Vec<Saving>> {
+    let Some(unchanged) = scenario.priced(&[], offer, None)? else { return Ok(Vec::new()) };
+    let try_set = |set: &[usize], rival: &Priced| {
+        scenario.priced(&set.iter().map(|&place| &changes[place]).collect::<Vec<_>>(), offer, Some(rival))
+    };
+    let alone = (0..changes.len()).into_par_iter().map(|place| try_set(&[place], &unchanged));
+    let alone: Vec<Option<Priced>> = alone.collect::<Result<_>>()?;
+    let price_of = |place: &usize| alone[*place].as_ref().map_or(f64::INFINITY, |priced| priced.price);
+    let mut order: Vec<usize> = (0..changes.len()).filter(|&place| changes[place].may_combine).collect();
+    order.sort_by(|one, other| price_of(one).total_cmp(&price_of(other)));
+
+    // A change that saves nothing alone is tried too, as it may once another has made room.
+    let (mut set, mut best, mut changed) = (Vec::new(), unchanged, HashSet::new());
+    for place in order {
+        if changes[place].aspects().any(|aspect| changed.contains(&aspect)) {
+            continue;
+        }
+        let tried = [&set[..], &[place]].concat();
+        if let Some(priced) = if set.is_empty() { alone[place].clone() } else { try_set(&tried, &best)? } {
+            changed.extend(changes[place].aspects());
+            (set, best) = (tried, priced);
+        }
+    }
+    let singles = alone.into_iter().enumerate();
+    let singles = singles.filter_map(|(place, priced)| Some(Saving { changes: vec![place], priced: priced? }));
+    Ok(singles.chain((set.len() > 1).then_some(Saving { changes: set, priced: best })).collect())
+}
+
+impl Scenario<'_> {
+    /// None if no purchase is on time, or if none is cheaper than the rival's.
+    fn priced(&self, changes: &[&Change], offer: Offer, rival: Option<&Priced>) -> Result<Option<Priced>> {
+        let Scenario { records, promises, supply, .. } = self.with(changes);
+        let workload = Workload::new(&records, self.edges, self.assumptions);
+        let deadlines = Deadlines::new(&workload, &promises, self.max_delay_seconds, &supply, self.cancelled)?;
+        let (late_days_allowed, rules) = (deadlines.late_days_allowed(offer.on_time), offer.rules);
+        let added_price: f64 = changes.iter().map(|change| change.added_price).sum();
+        if let Some(rival) = rival {
+            let passes = |purchase: Purchase| deadlines.are_met(&purchase.supply(&supply), late_days_allowed);
+            // A whole search is worth it only if one of the rival's purchases now has room for what the change costs.
+            let spare_cu = ((added_price - rival.added_price).ceil() as u64).max(rival.needed_cu / 100).max(1);
+            let less = |cu: u64| cu.saturating_sub(spare_cu).max(1);
+            let has_elastic = rival.purchase.elastic_cu_hours() > 0.0;
+            let is_hopeful = added_price < rival.added_price
+                || rival.price - added_price > rules.least_reserved_cu as f64
+                    && (passes(Purchase::reserving(less(rival.needed_cu)))?
+                        || has_elastic
+                            && passes(Purchase { reserved_cu: less(rival.purchase.reserved_cu), ..rival.purchase })?);
+            // A task that can't be on time gets a later due time, which must not pass for a saving.
+            if !is_hopeful || deadlines.unfixable.len() > rival.unfixable_tasks {
+                return Ok(None);
+            }
+        }
+        let Some(needed_cu) = least_capacity(&deadlines, &supply, late_days_allowed)?.total_cu else { return Ok(None) };
+        let mut purchases = vec![Purchase::reserving(needed_cu.max(rules.least_reserved_cu))];
+        if rules.step_cu > 0 {
+            purchases.push(cheapest_elastic(&deadlines, &supply, needed_cu, rules, late_days_allowed)?);
+        }
+        let priced = purchases.into_iter().map(|mut purchase| {
+            purchase.reserved_cu = purchase.reserved_cu.next_multiple_of(offer.reserved_step_cu);
+            let price = purchase.price(&rules) + added_price;
+            Priced { needed_cu, purchase, price, added_price, unfixable_tasks: deadlines.unfixable.len() }
+        });
+        let cheapest = priced.min_by(|one, other| one.price.total_cmp(&other.price));
+        Ok(cheapest.filter(|priced| rival.is_none_or(|rival| priced.price < rival.price - 1e-9)))
+    }
+
+    fn with(&self, changes: &[&Change]) -> Self {
+        let mut changed = self.clone();
+        if changes.iter().any(|change| change.effect.goes_first) {
+            let weights = changed.records.iter_mut().zip(self.priority_weights);
+            weights.for_each(|(record, weight)| record.priority_weight = *weight);
+        }
+        let first_weight = self.priority_weights.iter().copied().fold(0.0, f64::max) + 1.0;
+        for Change { records, effect, .. } in changes {
+            let group = effect.own_group_share.map(|share| add_group(&mut changed.supply, share));
+            for &place in records {
+                let (record, promise) = (&mut changed.records[place as usize], &mut changed.promises[place as usize]);
+                record.group = group.unwrap_or(record.group);
+                if effect.goes_first {
+                    record.priority_weight = first_weight;
+                }
+                effect.apply(record, promise);
+            }
+        }
+        changed
+    }
+}
+
+impl Effect {
+    fn apply(&self, record: &mut Recorded, promise: &mut Option<Promise>) {
+        if let Some(factor) = self.work_factor {
+            record.cpu_seconds *= factor;
+            record.max_cores = record.max_cores.map(|cores| cores * factor);
+            *promise = promise.filter(|_| factor > 0.0);
+        }
+        let times_us = [&mut record.start_us, &mut record.end_us].into_iter().chain(&mut record.submit_us);
+        times_us.for_each(|at_us| *at_us += self.start_later_us);
+        if let Some(promise) = promise {
+            (promise.promised_us, promise.due_us) =
+                (promise.promised_us + self.due_later_us, promise.due_us + self.due_later_us);
+            if let Some(delay_us) = self.max_delay_us {
+                let due_us = record.end_us + delay_us;
+                *promise = Promise { promised_us: due_us, due_us, allowance: None, ..*promise };
+            }
+        }
+    }
+}
+
+/// Gives the new group's number.
+fn add_group(supply: &mut Supply, share: f64) -> u32 {
+    let total_cu = supply.total_cu;
+    for plan in &mut supply.plans {
+        plan.quotas[0].min_cu += total_cu - plan.quotas.iter().map(|quota| quota.min_cu).sum::<f64>();
+        let by_minimum = |one: &&mut Quota, other: &&mut Quota| one.min_cu.total_cmp(&other.min_cu);
+        let Some(largest) = plan.quotas.iter_mut().rev().max_by(by_minimum) else { continue };
+        let min_cu = (share * total_cu).ceil().min(largest.min_cu / 2.0);
+        largest.min_cu -= min_cu;
+        plan.routes.push(plan.quotas.len() as u32);
+        let policy = plan.quotas[0].policy;
+        plan.quotas.push(Quota { min_cu, max_cu: total_cu, is_exclusive: false, elastic_weight: None, policy });
+    }
+    supply.plans[0].routes.len() as u32 - 1
+}
