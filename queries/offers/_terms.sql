@@ -1,18 +1,33 @@
 -- One row: what the tasks' platform sells, and at what prices. Tasks without a platform get MaxCompute's offers.
+--
+-- The currency is the given one, or else the platform's. Reserved capacity has the price of the cheapest offer whose term
+-- goes into term_months.
 -- tasks: of one platform
-CREATE FUNCTION _terms(tasks TABLE (platform VARCHAR DEFAULT NULL), offers TABLE, prices TABLE, currency VARCHAR)
-RETURNS TABLE RETURN (
-  WITH price AS MATERIALIZED (SELECT * FROM _prices_in(prices, $currency, offers)),
-  history AS (
+CREATE FUNCTION _terms(
+  tasks TABLE (platform VARCHAR DEFAULT NULL), offers TABLE, prices TABLE, currency VARCHAR, term_months BIGINT DEFAULT NULL
+) RETURNS TABLE RETURN (
+  WITH history AS MATERIALIZED (
     SELECT coalesce(max(lower(platform)), 'maxcompute') AS name, count(platform) = 0 AS is_platform_assumed
     FROM (SELECT DISTINCT platform FROM tasks)
+  ),
+  own_offer AS MATERIALIZED (SELECT sold.* FROM history JOIN _with_list_offers(offers) AS sold ON platform = name),
+  money AS MATERIALIZED (
+    SELECT upper(coalesce($currency, min(own_offer.currency) FILTER (WHERE own_offer.price IS NOT NULL), min(own_offer.currency), min(prices.currency), 'CNY')) AS currency
+    FROM own_offer LEFT JOIN prices ON lower(item) = lower(price_items)
+  ),
+  offer AS MATERIALIZED (SELECT * FROM _priced_offers(own_offer, _prices_in(prices, (SELECT currency FROM money), offers), money)),
+  price AS (
+    SELECT min(unit_price) FILTER (WHERE is_in_term) AS cu_month_price,
+      first_value(offer ORDER BY unit_price NULLS LAST, offer) FILTER (WHERE is_in_term) AS reserved_offer,
+      array_agg({term_months: coalesce(term_months, 1), price: unit_price}) FILTER (WHERE starts_with(offer, 'reserved')) AS reserved_prices,
+      max(unit_price) FILTER (WHERE offer = 'elastic') AS cu_hour_price, bool_or(offer = 'reserved') AS has_reserved
+    FROM (SELECT *, starts_with(offer, 'reserved') AND coalesce($term_months, 1) % coalesce(term_months, 1) = 0 AS is_in_term FROM offer)
   )
-  SELECT sold.*, is_platform_assumed, upper($currency) AS currency, reserved.price AS cu_month_price, elastic.price AS cu_hour_price
-  FROM history
-  LEFT JOIN _platforms(offers) AS sold ON sold.platform = name
-  LEFT JOIN price AS reserved ON reserved.item = reserved_item
-  LEFT JOIN price AS elastic ON elastic.item = elastic_item
-  WHERE fail_if(reserved_item IS NULL, concat(
+  SELECT sold.*, is_platform_assumed, currency, cu_month_price, reserved_offer, reserved_prices, cu_hour_price,
+    coalesce(30 * cu_hour_price / nullif(cu_month_price, 0), 0.063) AS price_ratio,
+    CASE WHEN name IN ('bigquery', 'snowflake') THEN name ELSE 'subscription' END AS pricing
+  FROM money CROSS JOIN price CROSS JOIN history LEFT JOIN _platforms(offers) AS sold ON sold.platform = name
+  WHERE fail_if(name NOT IN ('bigquery', 'snowflake') AND (has_reserved IS NOT TRUE), concat(
     'there is no offer of reserved capacity for ', name, ', so its tasks can''t be priced. min_capacity(demand()) sizes them ',
     'without prices. To price a move to MaxCompute, give platform => ''maxcompute'', or --arg platform=maxcompute'
   ))

@@ -1,39 +1,36 @@
--- The columns of plan, from ways that have a cost and a trial. The cheapest that is on time is recommended.
+-- The columns of plan, from the ways to buy of any platform. The cheapest that is eligible is recommended.
 --
 -- A cost that is partly estimated competes by its upper bound. At one price, no change comes first, and then the evidence.
--- A way that is late names its latest task. One that was found by replay names the task that is late on one CU fewer.
-CREATE FUNCTION _chosen_ways(ways TABLE, trials TABLE, terms TABLE, demand TABLE (set_aside VARCHAR DEFAULT NULL, assumed_width DOUBLE DEFAULT NULL))
-RETURNS TABLE RETURN (
-  WITH history AS (
-    SELECT coalesce(sum(cu_seconds) FILTER (WHERE set_aside IS NOT NULL) / nullif(sum(cu_seconds), 0), 0) AS set_aside_share,
-      sum(cu_seconds) FILTER (WHERE assumed_width > 1.01) / nullif(sum(cu_seconds), 0) AS staged_share
-    FROM demand
+-- ways: in the order of `place`. One is eligible if it is on time, and the user can buy it
+-- outlook: a result of _outlook, or no row
+CREATE FUNCTION _chosen_ways(
+  ways TABLE (
+    method VARCHAR, place BIGINT, is_current BOOLEAN, is_eligible BOOLEAN, monthly_cost DOUBLE, reason VARCHAR,
+    max_cu DOUBLE DEFAULT NULL, backtest_cost_error DOUBLE DEFAULT NULL
   ),
-  tried_way AS (
-    SELECT *, max(days) OVER () AS all_days, coalesce(is_on_time, reserved_cu = 0, false) AND monthly_cost IS NOT NULL AS is_eligible,
-      is_on_time IS FALSE AS is_late
-    FROM ways LEFT JOIN trials ON tried_place = place
+  terms TABLE,
+  outlook TABLE
+) RETURNS TABLE RETURN (
+  WITH way AS (
+    SELECT ways.*, outlook.*, coalesce(is_eligible, false) AND monthly_cost IS NOT NULL AS may_win,
+      CASE WHEN method = 'replay' AND monthly_growth > 0
+        THEN greatest(floor(10 * ln(growth * reserved_cu / needed_cu) / ln(1 + monthly_growth) + 1e-6) / 10, 0) END AS lasts_months
+    FROM ways LEFT JOIN outlook ON true
   )
-  SELECT method, reserved_cu, CASE WHEN reserved_cu IS NOT NULL THEN coalesce(elastic_cu_hours, 0) END AS elastic_cu_hours, monthly_cost,
-    max(CASE WHEN is_current THEN monthly_cost END) OVER () - monthly_cost AS saving,
-    terms.currency, CASE WHEN tried_days > 0 THEN tried_days ELSE all_days END AS days,
-    CASE WHEN tried_days > 0 THEN days_on_time WHEN reserved_cu IS NOT NULL THEN all_days END AS days_on_time,
-    is_eligible AND row_number() OVER (
-      ORDER BY is_eligible DESC, round(monthly_cost_high, 6), NOT is_current, method <> 'replay', place
+  SELECT method, reserved_cu, elastic_cu_hours, monthly_cost,
+    max(CASE WHEN is_current THEN monthly_cost END) OVER () - monthly_cost AS saving, currency, days, days_on_time,
+    may_win AND row_number() OVER (
+      ORDER BY may_win DESC, round(coalesce(monthly_cost_high, monthly_cost), 6), NOT is_current, method <> 'replay', place
     ) = 1 AS recommended,
-    concat_ws('; ',
-      cost_reason, CASE WHEN method <> 'pay_as_you_go' OR monthly_cost IS NOT NULL THEN reason END,
-      CASE WHEN method = 'replay' AND staged_share >= 0.01 THEN concat(round_up(100 * staged_share), '% of the work is taken to run in stages') END,
-      CASE WHEN is_platform_assumed AND is_current THEN 'the tasks name no platform, so the offers are MaxCompute''s' END
-    ) AS reason,
-    backtest_p95_seconds,
-    CASE WHEN is_late THEN late_day ELSE binding_day END AS binding_day,
-    CASE WHEN is_late THEN late_job ELSE binding_job END AS binding_job,
-    CASE WHEN reserved_cu > 0 THEN set_aside_share WHEN reserved_cu = 0 THEN 0 END AS set_aside_share, p95_wait_seconds, unit,
-    CASE WHEN reserved_cu = 0 THEN 'pay_as_you_go' WHEN elastic_cu_hours > 0 THEN 'elastic' WHEN reserved_cu > 0 THEN 'reserved' END AS offer,
-    CASE WHEN is_late THEN late_task ELSE binding_task END AS binding_task, needed_cu, unfixable_tasks, elastic_from, elastic_cu,
-    monthly_cost_low, monthly_cost_high, payg_monthly_cost, backtest_median_seconds, throttled_share, platform, cu_low, cu_high,
-    CASE WHEN method = 'replay' THEN coalesce(staged_share, 0) END AS staged_share
-  FROM terms, history, tried_way
+    concat_ws('; ', reason, CASE
+      WHEN method <> 'replay' THEN NULL
+      WHEN term_months IS NOT NULL THEN concat('sized for month ', term_months, ', at ', round(100 * monthly_growth, 1), '% growth a month')
+      WHEN lasts_months IS NOT NULL THEN concat('at ', round(100 * monthly_growth, 1), '% growth a month, it is enough for ', lasts_months, ' months')
+    END) AS reason,
+    backtest_p95_seconds, binding_day, binding_job, set_aside_share, p95_wait_seconds, unit, offer, binding_task, needed_cu, unfixable_tasks,
+    elastic_from, elastic_cu, monthly_cost_low, monthly_cost_high, payg_monthly_cost, backtest_median_seconds, throttled_share, platform,
+    cu_low, cu_high, staged_share, growth, term_months, monthly_growth, lasts_months, history_end, daily_cu_hours, max_cu,
+    backtest_cost_error
+  FROM terms CROSS JOIN way
   ORDER BY place
 );

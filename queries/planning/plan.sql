@@ -10,7 +10,7 @@
 -- window_end: when it must have ended; 06:00, with the same exception
 -- current_cu: the CU reserved while the history was recorded, which the quotas were drawn up for
 -- headroom: the growth in every task that a purchase must bear
--- currency: which of the prices to use
+-- currency: which of the prices to use; by default the platform's
 -- payg_projects: projects that run pay-as-you-go today, beside those on the pay-as-you-go quota
 -- policy: fifo, fair, backfill or strict_backfill, for the groups that name none
 -- max_delay: how much later than it did a task outside the batch may end
@@ -31,6 +31,14 @@
 -- current_elastic: the daily schedule of elastic CU that is owned today
 -- offers: what each platform sells
 -- capacity_history: the CU that were reserved from each time on, if the history spans a resize
+-- term_months: how long the purchase must last. It is then sized for the last month, and offers with a term are priced
+-- monthly_growth: how much the work grows each month, such as 0.03; by default what forecast finds
+-- edition: the edition of BigQuery or Snowflake to price
+-- metering: what BigQuery or Snowflake really billed, for the backtest
+-- current_max_cu: on BigQuery, the reservation's maximum size today; current_cu is its baseline
+-- task_timeline: on BigQuery, when within its life each job used its slots
+-- auto_suspend: on Snowflake, today's setting of the warehouses that `warehouses` does not list
+-- warehouses: on Snowflake, each warehouse's settings today
 -- returns method: the way to buy: current, rule_of_thumb, storage_ratio, replay, replay_elastic or pay_as_you_go
 -- returns reserved_cu, elastic_cu_hours: the CU to reserve, and the elastic CU-hours to buy each day
 -- returns monthly_cost, saving, currency: the cost for 30 days, and how much less that is than the cost of current
@@ -49,6 +57,12 @@
 -- returns payg_monthly_cost: the part of monthly_cost that is billed pay-as-you-go
 -- returns throttled_share: for current, the share of the work that waited over a minute or ran over 10% longer
 -- returns staged_share: for replay, the share of the work that is assumed to run in stages
+-- returns growth, term_months: what the recorded work was multiplied by, and the term that this is for
+-- returns monthly_growth: the given or forecast growth a month; 0 if none can be seen, and NULL if the history is too short
+-- returns lasts_months: for replay, for how many months the purchase is enough at that growth; NULL if there is none
+-- returns history_end, daily_cu_hours: when the history ends, and the mean daily work of its last four weeks
+-- returns max_cu: where capacity scales by itself, the most that it may reach
+-- returns backtest_cost_error: for current, the simulated bill over the metered one, less 1
 -- example: SELECT method, reserved_cu, monthly_cost, recommended FROM plan(current_cu => 100, platform => 'maxcompute')
 CREATE FUNCTION plan(
   tasks TABLE (
@@ -63,7 +77,7 @@ CREATE FUNCTION plan(
   window_end TIME DEFAULT NULL,
   current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
   headroom DOUBLE DEFAULT 1.2 CHECK ($headroom > 0),
-  currency VARCHAR DEFAULT 'CNY' CHECK ($currency <> ''),
+  currency VARCHAR DEFAULT NULL CHECK ($currency IS NULL OR $currency <> ''),
   payg_projects VARCHAR[] DEFAULT [],
   policy VARCHAR DEFAULT 'fifo',
   max_delay INTERVAL DEFAULT '30 minutes',
@@ -85,10 +99,18 @@ CREATE FUNCTION plan(
   deadlines TABLE,
   current_elastic TABLE,
   offers TABLE,
-  capacity_history TABLE
+  capacity_history TABLE,
+  term_months BIGINT DEFAULT NULL CHECK ($term_months IS NULL OR $term_months BETWEEN 1 AND 120),
+  monthly_growth DOUBLE DEFAULT NULL CHECK ($monthly_growth IS NULL OR $monthly_growth BETWEEN 0 AND 0.5),
+  edition VARCHAR DEFAULT NULL,
+  metering TABLE,
+  current_max_cu DOUBLE DEFAULT NULL CHECK ($current_max_cu IS NULL OR $current_max_cu > 0),
+  task_timeline TABLE,
+  auto_suspend INTERVAL DEFAULT NULL,
+  warehouses TABLE
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
-  terms AS MATERIALIZED (SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency)),
+  terms AS MATERIALIZED (SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency, $term_months)),
   task AS MATERIALIZED (
     SELECT * FROM demand(
       -- The terms come first, so that a platform without offers is refused for that.
@@ -97,27 +119,18 @@ CREATE FUNCTION plan(
       $missing_gb_per_core, $platform, deadlines, quotas, quota_projects, edge, current_elastic, offers, capacity_history
     )
   ),
-  model AS MATERIALIZED (
-    SELECT * FROM _replay_model(
-      task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, edge, NULL, $policy, $headroom, 1, '1 minute', NULL,
-      $priorities, $max_delay
-    )
+  outlook AS (
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing <> 'snowflake'), _outlook(task, $headroom, $term_months, $monthly_growth))
   ),
-  way AS MATERIALIZED (
-    SELECT *, place = 1 AS is_current FROM (
-      SELECT *, 1 AS place FROM _way_current(task, model, $current_cu, current_elastic, capacity_history)
-      UNION ALL BY NAME SELECT *, 2 AS place FROM _way_rule_of_thumb(task, terms, offers)
-      UNION ALL BY NAME SELECT *, 3 AS place FROM _way_storage_ratio(storage, $ratio, prices, $currency, offers)
-      UNION ALL BY NAME SELECT *, 4 AS place FROM _way_replay(model, terms, $on_time)
-      UNION ALL BY NAME SELECT *, 5 AS place FROM _way_replay_elastic(model, terms, $on_time)
-      UNION ALL BY NAME SELECT *, 6 AS place FROM _way_pay_as_you_go(terms)
-    )
-  ),
-  payg AS (
-    SELECT * FROM _monthly_payg(
-      (SELECT task.* REPLACE (terms.platform AS platform) FROM terms CROSS JOIN task WHERE terms.platform = 'maxcompute'),
-      prices, $currency, $headroom, offers
-    )
+  way AS (
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'subscription'), _subscription_ways(
+      task, edge, terms, (SELECT growth FROM outlook), $current_cu, $policy, $priorities, $max_delay, $on_time, $ratio, quotas,
+      quota_projects, storage, prices, offers, current_elastic, capacity_history
+    ))
+
+    -- BIGQUERY
+
+    -- SNOWFLAKE
   )
-  SELECT * FROM _chosen_ways(_costed_ways(way, terms, payg), _tried_purchases(way, model, $on_time), terms, task)
+  SELECT * FROM _chosen_ways(way, terms, outlook)
 );

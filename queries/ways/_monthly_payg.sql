@@ -14,10 +14,11 @@ CREATE FUNCTION _monthly_payg(
   prices TABLE,
   currency VARCHAR,
   growth DOUBLE,
-  offers TABLE
+  offers TABLE,
+  by COLUMNS DEFAULT []
 ) RETURNS TABLE RETURN (
   WITH task AS MATERIALIZED (
-    SELECT coalesce(recorded_start_time, start_time) AS start_time, coalesce(recorded_end_time, end_time) AS end_time,
+    SELECT $by, coalesce(recorded_start_time, start_time) AS start_time, coalesce(recorded_end_time, end_time) AS end_time,
       was_on_payg, on_payg, cpu_seconds,
       greatest(cpu_seconds, memory_cu_seconds, 0) AS work, _cost, _least_cost, _most_cost, _reason, _spark_price
     FROM _priced_tasks(demand, prices, $currency, offers)
@@ -28,13 +29,13 @@ CREATE FUNCTION _monthly_payg(
     FROM task WHERE _cost > 0 AND work > 0
   ),
   day_cost AS (
-    SELECT _long_start, _work_end, was_on_payg, on_payg, sum(cpu_seconds) AS _work,
+    SELECT $by, _long_start, _work_end, was_on_payg, on_payg, sum(cpu_seconds) AS _work,
       count(_reason) AS unknown_tasks, min(_reason) AS reason, sum(_least_cost) AS low,
       sum(least(_least_cost + CASE WHEN _cost IS NULL THEN work * mean_rate ELSE 0 END, _most_cost)) AS expected,
       sum(coalesce(_most_cost, _least_cost + work * high_rate)) AS high,
       -- Nothing tells what a task of unknown cost and unknown work may have cost.
       bool_or(_most_cost IS NULL AND (mean_rate IS NULL OR cpu_seconds IS NULL)) AS is_unbounded
-    FROM rate CROSS JOIN _with_work_span(task) GROUP BY _long_start, _work_end, was_on_payg, on_payg
+    FROM rate CROSS JOIN _with_work_span(task) GROUP BY $by, _long_start, _work_end, was_on_payg, on_payg
   ),
   part_cost AS (
     SELECT * FROM (
@@ -43,9 +44,9 @@ CREATE FUNCTION _monthly_payg(
     )
     WHERE part IS NOT NULL
   )
-  SELECT part, $growth * sum(_times_a_month * low) AS low,
+  SELECT $by, part, $growth * sum(_times_a_month * low) AS low,
     CASE WHEN NOT bool_or(is_unbounded) THEN $growth * sum(_times_a_month * expected) END AS expected,
     CASE WHEN NOT bool_or(is_unbounded) THEN $growth * sum(_times_a_month * high) END AS high,
     sum(unknown_tasks * _ends) AS unknown_tasks, min(reason) AS reason
-  FROM part_cost GROUP BY part
+  FROM part_cost GROUP BY $by, part
 );

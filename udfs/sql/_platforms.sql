@@ -4,7 +4,9 @@ CREATE FUNCTION _platforms(offers TABLE) RETURNS TABLE RETURN (
     SELECT *, offer = 'reserved' AS is_reserved, offer = 'elastic' AS is_elastic, offer = 'pay_as_you_go' AS is_payg
     FROM _with_list_offers(offers)
   )
-  SELECT platform, coalesce(max(unit) FILTER (WHERE is_reserved), 'CU') AS unit,
+  SELECT platform,
+    coalesce(max(unit) FILTER (WHERE is_reserved), max(unit) FILTER (WHERE starts_with(offer, 'elastic')), max(unit), 'CU') AS unit,
+    max(cores_per_unit) FILTER (WHERE is_reserved) AS cores_per_cu,
     max(gb_per_unit) FILTER (WHERE is_reserved) AS gb_per_cu,
     coalesce(max(least_units) FILTER (WHERE is_reserved), 1) AS least_cu,
     coalesce(max(step_units) FILTER (WHERE is_reserved), 1) AS step_cu,

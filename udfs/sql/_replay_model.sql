@@ -3,7 +3,7 @@
 -- A task has three amounts of work: what a new purchase must serve, what today's must, and what it took as recorded. It has
 -- no part in those that are NULL. Tasks of one pool are late only if over 5% of them are: a day's ad-hoc tasks by their
 -- work, and tasks with a target wait by their number.
--- tasks: a result of _with_cu_seconds, or of demand
+-- tasks: a result of _with_cu_seconds, or of demand. A search that changes some of them picks those by `_kind`
 CREATE FUNCTION _replay_model(
   tasks TABLE (
     task_id VARCHAR,
@@ -34,7 +34,9 @@ CREATE FUNCTION _replay_model(
     promised_time TIMESTAMP DEFAULT NULL,
     due_time TIMESTAMP DEFAULT NULL,
     due_rule VARCHAR DEFAULT NULL,
-    plan_day DATE DEFAULT NULL
+    plan_day DATE DEFAULT NULL,
+    cores_per_cu DOUBLE DEFAULT NULL,
+    _kind BIGINT DEFAULT NULL
   ),
   total_cu DOUBLE CHECK ($total_cu IS NULL OR $total_cu <= 1e15),
   quotas TABLE (
@@ -68,13 +70,15 @@ CREATE FUNCTION _replay_model(
       submit_time: CASE WHEN _is_plausible(submit_time) THEN submit_time END, recorded_end_time: coalesce(recorded_end_time, end_time),
       recorded_submit_time: CASE WHEN _is_plausible(submit_time) THEN coalesce(recorded_submit_time, submit_time) END,
       recorded_start_time: coalesce(recorded_start_time, start_time),
-      cpu_seconds: cpu_seconds, memory_cu_seconds: memory_cu_seconds, max_cores: max_cores,
+      cpu_seconds: cpu_seconds, cpu_cu_seconds: cpu_seconds / coalesce(cores_per_cu, 1),
+      memory_cu_seconds: memory_cu_seconds, max_cores: max_cores,
       planned_cu_seconds: CASE WHEN set_aside IS NULL AND (on_payg IS NOT TRUE) THEN greatest(cu_seconds, 0) * _margin END,
       current_cu_seconds: CASE WHEN (was_on_payg IS NOT TRUE) AND coalesce(set_aside, 'pay_as_you_go') = 'pay_as_you_go'
         THEN greatest(CASE WHEN on_payg THEN recorded_cu_seconds ELSE cu_seconds END, 0) * _margin END,
       recorded_cu_seconds: CASE WHEN was_on_payg IS NOT TRUE THEN greatest(coalesce(recorded_cu_seconds, cu_seconds), 0) END,
       project: project, job: job, job_name: coalesce(job_name, job), quota: quota,
       priority_weight: CASE WHEN coalesce($priorities, uses_priority, true) THEN priority_weight END,
+      recorded_priority_weight: priority_weight, kind: _kind,
       promised_time: promised_time, due_time: due_time, plan_day: _day,
       pool: CASE due_rule WHEN 'ad_hoc' THEN CAST(CAST(_day AS INT) AS BIGINT) WHEN 'target_wait' THEN -1 END,
       pool_weight: CASE WHEN due_rule = 'target_wait' THEN 1.0 END, pool_late_share: 0.05

@@ -12,7 +12,11 @@ CREATE FUNCTION _with_list_offers(
     price_items VARCHAR DEFAULT NULL,
     most_groups BIGINT DEFAULT NULL,
     uses_priority BOOLEAN DEFAULT NULL,
-    quota_pattern VARCHAR DEFAULT NULL
+    quota_pattern VARCHAR DEFAULT NULL,
+    cores_per_unit DOUBLE DEFAULT NULL,
+    price DOUBLE DEFAULT NULL,
+    currency VARCHAR DEFAULT NULL,
+    edition VARCHAR DEFAULT NULL
   )
 ) RETURNS TABLE RETURN (
   WITH any_offer AS (
@@ -30,13 +34,16 @@ CREATE FUNCTION _with_list_offers(
     CAST(first_value(price_items ORDER BY price_items IS NULL, place) AS VARCHAR) AS price_items,
     first_value(most_groups ORDER BY most_groups IS NULL, place) AS most_groups,
     first_value(uses_priority ORDER BY uses_priority IS NULL, place) AS uses_priority,
-    CAST(first_value(quota_pattern ORDER BY quota_pattern IS NULL, place) AS VARCHAR) AS quota_pattern
+    CAST(first_value(quota_pattern ORDER BY quota_pattern IS NULL, place) AS VARCHAR) AS quota_pattern,
+    max(cores_per_unit) AS cores_per_unit, max(price) AS price,
+    CAST(replace(upper(first_value(currency ORDER BY currency IS NULL, place)), 'RMB', 'CNY') AS VARCHAR) AS currency,
+    CAST(lower(first_value(edition ORDER BY edition IS NULL, place)) AS VARCHAR) AS edition
   FROM any_offer
   GROUP BY platform, offer
   HAVING fail_if(platform IS NULL OR offer IS NULL, 'each row of offers needs a platform and an offer')
     AND fail_if(
-      offer NOT IN ('reserved', 'elastic', 'pay_as_you_go'),
-      concat('offers has the offer ', offer, '. Write reserved, elastic or pay_as_you_go')
+      offer !~ '^(reserved|elastic|pay_as_you_go)(_|$)',
+      concat('offers has the offer ', offer, '. Write reserved, elastic or pay_as_you_go, or a name that starts so, such as reserved_1y')
     )
     AND fail_if(
       levenshtein(platform, 'maxcompute') BETWEEN 1 AND 2,
@@ -46,7 +53,11 @@ CREATE FUNCTION _with_list_offers(
       count(*) FILTER (WHERE place = 1) > 1, concat('offers lists ', offer, ' of ', platform, ' twice. Remove one row')
     )
     AND fail_if(
-      min(least(gb_per_unit, least_units, step_units, most_units)) <= 0,
+      min(least(gb_per_unit, least_units, step_units, most_units, cores_per_unit, term_months)) <= 0 OR min(price) < 0,
       concat('offers has an amount of 0 or less for ', offer, ' of ', platform, '. Correct it, or leave the cell empty')
+    )
+    AND fail_if(
+      count(price) > count(currency) FILTER (WHERE place = 1),
+      concat('offers has a price for ', offer, ' of ', platform, ', but no currency. Add that column')
     )
 );

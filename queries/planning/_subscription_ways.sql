@@ -1,0 +1,71 @@
+-- The ways to buy reserved capacity, each with its cost and with how a replay on it went.
+--
+-- A way that is late names its latest task. One that was found by replay names the task that is late on one CU fewer.
+CREATE FUNCTION _subscription_ways(
+  demand TABLE (set_aside VARCHAR DEFAULT NULL, assumed_width DOUBLE DEFAULT NULL),
+  dependencies TABLE,
+  terms TABLE,
+  growth DOUBLE,
+  current_cu DOUBLE,
+  policy VARCHAR,
+  priorities BOOLEAN,
+  max_delay INTERVAL,
+  on_time DOUBLE,
+  ratio DOUBLE,
+  quotas TABLE,
+  quota_projects TABLE,
+  storage TABLE,
+  prices TABLE,
+  offers TABLE,
+  current_elastic TABLE,
+  capacity_history TABLE
+) RETURNS TABLE RETURN (
+  WITH model AS MATERIALIZED (
+    SELECT * FROM _replay_model(
+      demand, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, dependencies, NULL, $policy, $growth, 1, '1 minute',
+      NULL, $priorities, $max_delay
+    )
+  ),
+  way AS MATERIALIZED (
+    SELECT *, place = 1 AS is_current FROM (
+      SELECT *, 1 AS place FROM _way_current(demand, model, $current_cu, current_elastic, capacity_history)
+      UNION ALL BY NAME SELECT *, 2 AS place FROM _way_rule_of_thumb(demand, terms, offers)
+      UNION ALL BY NAME SELECT *, 3 AS place FROM _way_storage_ratio(storage, $ratio, prices, (SELECT currency FROM terms), offers)
+      UNION ALL BY NAME SELECT *, 4 AS place FROM _way_replay(model, terms, $on_time)
+      UNION ALL BY NAME SELECT *, 5 AS place FROM _way_replay_elastic(model, terms, $on_time)
+      UNION ALL BY NAME SELECT *, 6 AS place FROM _way_pay_as_you_go(terms)
+    )
+  ),
+  payg AS MATERIALIZED (
+    SELECT * FROM _monthly_payg(
+      (SELECT demand.* REPLACE (terms.platform AS platform) FROM terms CROSS JOIN demand WHERE terms.platform = 'maxcompute'),
+      prices, (SELECT currency FROM terms), $growth, offers
+    )
+  ),
+  history AS (
+    SELECT coalesce(sum(cu_seconds) FILTER (WHERE set_aside IS NOT NULL) / nullif(sum(cu_seconds), 0), 0) AS set_aside_share,
+      sum(cu_seconds) FILTER (WHERE assumed_width > 1.01) / nullif(sum(cu_seconds), 0) AS staged_share
+    FROM demand
+  ),
+  tried_way AS (
+    SELECT *, max(days) OVER () AS all_days, is_on_time IS FALSE AS is_late
+    FROM _costed_ways(way, terms, payg) LEFT JOIN _tried_purchases(way, model, $on_time) ON tried_place = place
+  )
+  SELECT method, place, is_current, reserved_cu, CASE WHEN reserved_cu IS NOT NULL THEN coalesce(elastic_cu_hours, 0) END AS elastic_cu_hours,
+    monthly_cost, coalesce(is_on_time, reserved_cu = 0, false) AS is_eligible, CASE WHEN tried_days > 0 THEN tried_days ELSE all_days END AS days,
+    CASE WHEN tried_days > 0 THEN days_on_time WHEN reserved_cu IS NOT NULL THEN all_days END AS days_on_time,
+    concat_ws('; ',
+      cost_reason, CASE WHEN method <> 'pay_as_you_go' OR monthly_cost IS NOT NULL THEN reason END,
+      CASE WHEN method = 'replay' AND staged_share >= 0.01 THEN concat(round_up(100 * staged_share), '% of the work is taken to run in stages') END,
+      CASE WHEN is_platform_assumed AND is_current THEN 'the tasks name no platform, so the offers are MaxCompute''s' END
+    ) AS reason,
+    CASE WHEN is_late THEN late_day ELSE binding_day END AS binding_day,
+    CASE WHEN is_late THEN late_job ELSE binding_job END AS binding_job,
+    CASE WHEN is_late THEN late_task ELSE binding_task END AS binding_task,
+    CASE WHEN reserved_cu > 0 THEN set_aside_share WHEN reserved_cu = 0 THEN 0 END AS set_aside_share,
+    CASE WHEN reserved_cu = 0 THEN 'pay_as_you_go' WHEN elastic_cu_hours > 0 THEN 'elastic' WHEN reserved_cu > 0 THEN reserved_offer END AS offer,
+    CASE WHEN method = 'replay' THEN coalesce(staged_share, 0) END AS staged_share,
+    p95_wait_seconds, needed_cu, unfixable_tasks, elastic_from, elastic_cu, monthly_cost_low, monthly_cost_high, payg_monthly_cost,
+    backtest_median_seconds, backtest_p95_seconds, throttled_share, cu_low, cu_high
+  FROM terms, history, tried_way
+);

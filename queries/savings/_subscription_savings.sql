@@ -1,0 +1,94 @@
+-- The rows of savings for a platform that sells reserved capacity.
+--
+-- After a change the bill is the lower of the cheapest subscription that is on time, and of running everything pay-as-you-go.
+-- recommended: the recommended row of plan for the same demand
+CREATE FUNCTION _subscription_savings(
+  demand TABLE,
+  dependencies TABLE,
+  terms TABLE,
+  recommended TABLE,
+  current_cu DOUBLE,
+  policy VARCHAR,
+  priorities BOOLEAN,
+  max_delay INTERVAL,
+  on_time DOUBLE,
+  actions VARCHAR[],
+  quotas TABLE,
+  quota_projects TABLE,
+  prices TABLE,
+  offers TABLE
+) RETURNS TABLE RETURN (
+  WITH task AS MATERIALIZED (
+    SELECT *, CAST(dense_rank() OVER (ORDER BY project, job, due_rule, waste) AS BIGINT) AS _kind FROM _wasted_tasks(demand, dependencies)
+  ),
+  model AS MATERIALIZED (
+    SELECT * FROM _replay_model(
+      task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, dependencies, NULL, $policy,
+      (SELECT growth FROM recommended), 1, '1 minute', NULL, $priorities, $max_delay
+    )
+  ),
+  payg AS MATERIALIZED (
+    SELECT * FROM _monthly_payg(
+      (SELECT task.* REPLACE (terms.platform AS platform) FROM terms CROSS JOIN task WHERE terms.platform = 'maxcompute'),
+      prices, (SELECT currency FROM terms), (SELECT growth FROM recommended), offers, [_kind]
+    )
+  ),
+  kind AS MATERIALIZED (SELECT * FROM _kind_facts(task, _pressing_tasks(model, $on_time, [1, 0.8, 0.5]), payg, dependencies)),
+  target AS MATERIALIZED (SELECT * FROM _change_targets(kind)),
+  change AS MATERIALIZED (
+    SELECT *, CAST(row_number() OVER (ORDER BY action, level, project, job, start_later_seconds) AS BIGINT) AS change
+    FROM _how_to_change((
+      SELECT * FROM _changes_of_order(target, quota_projects, $current_cu)
+      UNION ALL BY NAME SELECT * FROM _changes_of_time(target, kind, $max_delay)
+      UNION ALL BY NAME SELECT * FROM _changes_of_work(target, kind)
+    ), $current_cu)
+    WHERE cardinality($actions) = 0 OR array_has($actions, action)
+  ),
+  packed_changes AS (
+    SELECT array_agg({
+      change: change, kinds: kinds, work_factor: work_factor, start_later_seconds: start_later_seconds, due_later_seconds: due_later_seconds,
+      max_delay_seconds: max_delay_seconds, goes_first: goes_first, own_group_share: own_group_share,
+      added_price: added_high_cost / cu_month_price, may_combine: action <> 'stop_unread'
+    } ORDER BY change) AS change_rows
+    FROM terms CROSS JOIN change WHERE cu_month_price > 0
+  ),
+  trial AS MATERIALIZED (
+    SELECT _row['change'] AS tried_change, _row['is_in_set'] AS is_in_set, _row['needed_cu'] AS needed_cu,
+      _row['reserved_cu'] AS reserved_cu, _row['elastic_cu_hours'] AS elastic_cu_hours
+    FROM (
+      SELECT unnest(_try_changes(model, change_rows, {
+        least_cu: least_cu, step_cu: step_cu, most_elastic_cu: most_elastic_cu, price_ratio: price_ratio, on_time: $on_time,
+        elastic_step_cu: CASE WHEN platform = 'maxcompute' AND cu_hour_price IS NOT NULL THEN elastic_step_cu END
+      })) AS _row
+      FROM terms, packed_changes, model
+    )
+  ),
+  outcome AS (
+    SELECT action, target, project, job, summary, how, added_cost, stopped_cost, needed_cu, reserved_cu, elastic_cu_hours
+    FROM change LEFT JOIN trial ON tried_change = change AND NOT is_in_set
+    UNION ALL BY NAME
+    SELECT 'best_set' AS action, concat(count(*), ' changes') AS target, 'make these changes together' AS summary,
+      concat('They are: ', string_agg(summary, '; ' ORDER BY change)) AS how, sum(added_cost) AS added_cost, sum(stopped_cost) AS stopped_cost,
+      max(needed_cu) AS needed_cu, max(reserved_cu) AS reserved_cu, max(elastic_cu_hours) AS elastic_cu_hours
+    FROM change JOIN trial ON tried_change = change AND is_in_set HAVING count(*) > 0
+  ),
+  costed_outcome AS (
+    SELECT outcome.*, terms.currency, unit, all_payg_cost - stopped_cost AS payg_only_cost,
+      reserved_cu * cu_month_price + CASE WHEN elastic_cu_hours > 0 THEN 30 * elastic_cu_hours * cu_hour_price ELSE 0 END
+        + planned_payg_cost + coalesce(added_cost, 0) AS subscription_cost
+    FROM terms, (
+      SELECT sum(planned_payg_cost) AS planned_payg_cost,
+        CASE WHEN count(payg_cost) = count(*) AND sum(payg_high_cost) <= 1.05 * sum(payg_cost) THEN sum(payg_cost) END AS all_payg_cost
+      FROM kind
+    ), outcome
+  ),
+  saving AS (
+    SELECT *, least(subscription_cost, payg_only_cost) AS monthly_cost, (subscription_cost <= payg_only_cost OR payg_only_cost IS NULL) AS subscribes
+    FROM (SELECT max(monthly_cost) AS planned_cost FROM recommended) CROSS JOIN costed_outcome
+  )
+  SELECT action, target, CASE WHEN subscribes THEN reserved_cu ELSE 0 END AS reserved_cu, planned_cost - monthly_cost AS monthly_saving,
+    concat(upper(left(summary, 1)), substr(summary, 2), '. ', how, '.') AS reason, project, job,
+    CASE WHEN subscribes THEN elastic_cu_hours ELSE 0 END AS elastic_cu_hours, needed_cu, monthly_cost, currency, unit
+  FROM saving WHERE planned_cost - monthly_cost >= 0.005
+  QUALIFY row_number() OVER (PARTITION BY action, target, project, job ORDER BY monthly_cost, summary) = 1
+);
