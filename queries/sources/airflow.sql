@@ -29,7 +29,8 @@ CREATE FUNCTION airflow(
     next_method VARCHAR DEFAULT NULL,
     executor VARCHAR DEFAULT NULL,
     queue VARCHAR DEFAULT NULL,
-    hostname VARCHAR DEFAULT NULL
+    hostname VARCHAR DEFAULT NULL,
+    downstream_task_id VARCHAR DEFAULT NULL
   )
 ) RETURNS TABLE RETURN (
   WITH export_row AS (
@@ -45,6 +46,8 @@ CREATE FUNCTION airflow(
       -- Before 2.2 a run is known by its execution date, written here in UTC so that ids are the same in every zone.
       coalesce(run_id, to_char(execution_date AT TIME ZONE 'UTC', '%Y-%m-%dT%H:%M:%S%.f+00:00')) AS run
     FROM export
+    -- A row that names a downstream task is an edge of the DAG, which `python -m capsql.pull` writes beside the tries.
+    WHERE downstream_task_id IS NULL
   ),
   judged_try AS (
     SELECT *,
