@@ -91,7 +91,8 @@ class Session:
             if not result.exists():
                 return pa.table({})
             with pq.ParquetFile(result) as file:
-                return file.read()
+                # PyArrow 18 fails on a file with no row groups.
+                return file.read() if file.num_row_groups else file.schema_arrow.empty_table()
 
 
 def sql(query: str, /, **options: Unpack[Options]) -> pa.Table:
