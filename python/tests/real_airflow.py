@@ -50,12 +50,17 @@ def running(home):
 
         airflow("db migrate")
         if is_version_3:
+            airflow("dags test nightly")
             serve = f"api-server --apps core --host 127.0.0.1 --port {port} --workers 1"
         else:
+            airflow("sync-perm")
             airflow(f"users create -u reader -p {PASSWORD} -r Viewer -f A -l Reader -e reader@example.com")
             airflow("dags reserialize")
+            # Airflow 2's `dags test` records no start times.
+            airflow("dags unpause nightly")
+            airflow("dags trigger nightly")
+            airflow("scheduler --num-runs 12 --skip-serve-logs")
             serve = f"webserver --hostname 127.0.0.1 --port {port} --workers 1"
-        airflow("dags test nightly")
         with subprocess.Popen([program, *serve.split()], start_new_session=True, **logged) as server:
             try:
                 while not _is_listening(port):
