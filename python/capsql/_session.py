@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ._binary import execute
-from ._values import Argument, Data, Location, is_column, is_frame, to_location, to_table, to_text
+from ._values import Argument, Data, Location, is_column, is_frame, to_location, to_table, to_text, without_views
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -92,7 +92,7 @@ class Session:
                 return pa.table({})
             with pq.ParquetFile(result) as file:
                 # PyArrow 18 fails on a file with no row groups.
-                return file.read() if file.num_row_groups else file.schema_arrow.empty_table()
+                return without_views(file.read() if file.num_row_groups else file.schema_arrow.empty_table())
 
 
 def sql(query: str, /, **options: Unpack[Options]) -> pa.Table:

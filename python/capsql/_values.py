@@ -38,11 +38,15 @@ def to_table(frame: Frame) -> pa.Table:
     table: pa.Table = pa.table(frame)
     # pandas adds its unnamed index after any filter or sort. A named index is data, and stays.
     kept = [i for i, name in enumerate(table.column_names) if not re.fullmatch(r"__index_level_\d+__", name)]
-    return pa.table([_decoded(table.column(i)) for i in kept], names=[table.column_names[i] for i in kept])
+    return without_views(table.select(kept))
 
 
-def _decoded(column: "pa.ChunkedArray[Any]") -> "pa.ChunkedArray[Any]":
-    """Polars holds text and categories as string views, which PyArrow can't always write to Parquet."""
+def without_views(table: pa.Table) -> pa.Table:
+    """Polars and the binary hold text as string views, which PyArrow can't always sort, filter or write to Parquet."""
+    return pa.table([_plain_text(column) for column in table.columns], names=table.column_names)
+
+
+def _plain_text(column: "pa.ChunkedArray[Any]") -> "pa.ChunkedArray[Any]":
     if pa.types.is_string_view(column.type):
         return column.cast(pa.large_string())
     if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):

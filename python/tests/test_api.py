@@ -48,6 +48,11 @@ def test_every_kind_of_frame_is_a_table(tasks):
     assert sorted(capsql.sql(query, tables=frames)["project"].to_pylist()) == ["ods"] * 5 + ["数仓"] * 5
 
 
+def test_pyarrow_can_sort_and_filter_the_text_of_a_result():
+    result = capsql.sql("SELECT CAST(column1 AS VARCHAR) AS name FROM (VALUES ('b'), ('a'), ('c'))")
+    assert result.sort_by("name").filter([True, True, False])["name"].to_pylist() == ["a", "b"]
+
+
 def test_only_a_named_index_is_a_column():
     frame = pd.DataFrame({"key": ["a", "b", "c"], "n": [1, 2, 3]}).iloc[[2, 0, 1]]
     assert capsql.sql("SELECT * FROM t", tables={"t": frame}).column_names == ["key", "n"]
