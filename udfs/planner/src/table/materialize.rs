@@ -28,9 +28,6 @@ use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
 /// The table function that `AS MATERIALIZED` becomes.
 pub const MATERIALIZE: &str = "_materialize";
 
-/// `_only_if(condition, rows)` gives the rows if the condition has any. If not, they are never computed, and can't fail.
-pub const ONLY_IF: &str = "_only_if";
-
 pub fn materialize(plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
     materialize_if(None, plan, options)
 }

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod columns;
+mod control;
 mod definition;
 mod expand;
 mod help;

@@ -15,17 +15,16 @@ use datafusion::logical_expr::planner::{
 };
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
-    FunctionArg, FunctionArgExpr, ObjectName, TableFactor, TableFunctionArgs, TableSample, TableSampleKind,
-    TableSampleModifier,
+    FunctionArg, ObjectName, TableFactor, TableFunctionArgs, TableSample, TableSampleKind, TableSampleModifier,
 };
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::arguments::{bind, table_argument};
+use super::arguments::bind;
 use super::columns::schema_of;
+use super::control::plan_control;
 use super::definition::{Definition, Parameter, ParameterType};
 use super::expand::{expand, parse_query};
 use super::library::{Entry, Library};
-use super::materialize::{MATERIALIZE, ONLY_IF, materialize, materialize_if};
 use super::scope::Scope;
 use crate::error::{NameKind, Unknown};
 use crate::suggest::did_you_mean;
@@ -122,23 +121,11 @@ impl CallPlanner {
         context: &mut dyn RelationPlannerContext,
     ) -> Result<LogicalPlan> {
         let name = context.object_name_to_table_reference(name.clone())?;
+        if let Some(plan) = args.map(|call| plan_control(name.table(), &call.args, context)).transpose()?.flatten() {
+            return Ok(plan);
+        }
         let entry = name.schema().is_none().then(|| self.library.get(name.table())).flatten();
         let plan = match (args.map(|call| &call.args[..]), entry) {
-            (Some([FunctionArg::Unnamed(FunctionArgExpr::Expr(query))]), _) if name.table() == MATERIALIZE => {
-                materialize(table_argument(query, context)?, context.context_provider().options())?
-            }
-            (
-                Some(
-                    [
-                        FunctionArg::Unnamed(FunctionArgExpr::Expr(condition)),
-                        FunctionArg::Unnamed(FunctionArgExpr::Expr(rows)),
-                    ],
-                ),
-                _,
-            ) if name.table() == ONLY_IF => {
-                let (condition, rows) = (table_argument(condition, context)?, table_argument(rows, context)?);
-                materialize_if(Some(condition), rows, context.context_provider().options())?
-            }
             (Some(arguments), Some(entry)) => self.call(&entry, arguments, context)?,
             (Some(_), None) => {
                 let hint = || did_you_mean(name.table(), self.library.names());
