@@ -14,7 +14,9 @@ CREATE FUNCTION _cost_refusals(costs TABLE) RETURNS TABLE RETURN (
   ),
   -- The last period of a bill may have been still open, and then grows by any factor.
   restatement AS (
-    SELECT currency, sum(abs(cost)) AS old_cost, sum(abs(first_cost)) AS new_cost FROM charge
+    SELECT currency, sum(abs(cost)) AS old_cost, sum(abs(first_cost)) AS new_cost,
+      sum(abs(first_cost - cost)) AS changed_cost, bool_or(cost <> 0 AND first_cost = cost) AS has_equal_charges
+    FROM charge
     WHERE _source > first_source AND NOT (is_last_period AND first_cost > cost) GROUP BY currency
   ),
   lone_charge AS MATERIALIZED (
@@ -27,7 +29,9 @@ CREATE FUNCTION _cost_refusals(costs TABLE) RETURNS TABLE RETURN (
     WHERE old._source > new._source
     GROUP BY old.project, new.project HAVING count(*) >= 3 AND 2 * count(*) >= min(least(old.charges, new.charges))
   )
-  SELECT 1 AS refused FROM restatement WHERE fail_if(new_cost > 5 * old_cost OR old_cost > 5 * new_cost, concat(
+  -- Two parts of one bill have no charge in common, so they can't be told from a bill that was all priced again.
+  SELECT 1 AS refused FROM restatement
+  WHERE fail_if(new_cost > 5 * old_cost OR old_cost > 5 * new_cost OR (changed_cost > 0.05 * old_cost AND NOT has_equal_charges), concat(
     'two bills give the same periods, projects and items as ', round(old_cost, 2), ' and as ', round(new_cost, 2), '. If they are ',
     'parts of one bill, give them together, as one kind. If the new one corrects an archive, collect it with --replace FIRST..LAST'
   )) AND warn_if(round(new_cost - old_cost, 2) <> 0, concat(

@@ -102,13 +102,15 @@ fn a_bill_that_is_no_plain_restatement_is_kept_out_of_an_archive() {
         ("first.csv", charges(3, "100,EC2,1,prod,r")),
         ("namesake.csv", charges(3, "7,EC2,2,prod,s")),
         ("renamed.csv", charges(3, "100,EC2,1,production,r")),
-        ("restated.csv", charges(3, "90,EC2,1,prod,r")),
+        ("other_part.csv", charges(3, "90,EC2,1,prod,s")),
+        ("restated.csv", charges(3, "97,EC2,1,prod,r")),
     ]);
     collect(&folder, "focus=bills/first.csv", &[]).succeeded();
     folder.run(&["collect", "archive", "--demo"]).failed_with(&["demo"]);
     collect(&folder, "focus=bills/namesake.csv", &[]).failed_with(&["300", "21", "together"]);
     collect(&folder, "focus=bills/renamed.csv", &[]).failed_with(&["prod and production", "--replace"]);
-    collect(&folder, "focus=bills/restated.csv", &[]).succeeded().said(&["300", "restated as 270"]);
+    collect(&folder, "focus=bills/other_part.csv", &[]).failed_with(&["300", "270", "together", "--replace"]);
+    collect(&folder, "focus=bills/restated.csv", &[]).succeeded().said(&["300", "restated as 291"]);
     collect(&folder, "focus=bills/renamed.csv", &["--replace", "2026-03-01..2026-03-03"]).succeeded();
     assert_eq!(answer(&folder, "costs=archive", COST), "300");
 }
