@@ -2,7 +2,7 @@
 --
 -- The forecast is the one that `storage_forecast` gave `forecast_days` before the last day, or halfway through a history
 -- that is under twice as long. Storage above `planned_tb` is an error, and storage that will be within six months, at its
--- mean growth so far, is a warning.
+-- growth so far, is a warning.
 -- tags: check, storage
 -- needs: storage
 -- forecast_days: how many days ago the forecast is made

@@ -9,6 +9,8 @@
 -- costs: the bill
 -- by: the columns of tasks to charge by
 -- total_cu: the CU that the shared rows pay for; by default the bill's quantities in CU or CU-hours
+-- idle: who pays for idle capacity. With keep it is a row of its own. With use it is spread by the CU-hours used, and with peak by
+--   each group's work at the times that set the purchase
 -- returns *: the `by` columns
 -- returns charge: usage, direct, idle, unallocated or rounding
 -- returns cu_hours: the CU-hours that were used, or that were idle
@@ -28,7 +30,8 @@ CREATE FUNCTION chargeback(
     unit VARCHAR DEFAULT NULL
   ),
   by COLUMNS DEFAULT [project],
-  total_cu DOUBLE DEFAULT NULL CHECK ($total_cu IS NULL OR $total_cu > 0)
+  total_cu DOUBLE DEFAULT NULL CHECK ($total_cu IS NULL OR $total_cu > 0),
+  idle VARCHAR DEFAULT 'keep' CHECK (lower($idle) IN ('keep', 'use', 'peak'))
 ) RETURNS TABLE RETURN (
   WITH bill_rows AS MATERIALIZED (
     SELECT period_start, period_end, cost, upper(currency) AS currency, project,
@@ -53,8 +56,25 @@ CREATE FUNCTION chargeback(
     WHERE project IS NULL AND unallocated_because IS NULL
     GROUP BY period_start, period_end, currency
   ),
+  shared_charges AS MATERIALIZED (SELECT * FROM _split_shared_costs(tasks, shared_periods, [$by], $total_cu)),
+  weights AS (
+    SELECT $by, cu_hours AS _weight, currency AS _currency FROM shared_charges WHERE lower($idle) = 'use' AND charge = 'usage' AND cu_hours > 0
+    UNION ALL BY NAME
+    SELECT * FROM _unless(
+      lower($idle) <> 'peak', _only_if((SELECT 1 WHERE lower($idle) = 'peak'), _peak_shares(tasks, [$by], $total_cu)),
+      (SELECT 0.0 AS _weight WHERE false)
+    ), (SELECT DISTINCT currency AS _currency FROM shared_charges)
+  ),
+  idle_shares AS (
+    SELECT $by, _currency, _weight / sum(_weight) OVER (PARTITION BY _currency) AS _share FROM weights
+  ),
   charges AS (
-    SELECT * FROM _split_shared_costs(tasks, shared_periods, [$by], $total_cu)
+    SELECT * FROM shared_charges WHERE charge <> 'idle'
+    UNION ALL BY NAME
+    SELECT $by, 'idle' AS charge, _cu_hours * coalesce(_share, 1) AS cu_hours, _cost * coalesce(_share, 1) AS cost, _idle_currency AS currency,
+      CASE WHEN _share IS NOT NULL THEN CASE lower($idle) WHEN 'use' THEN 'spread by use' ELSE 'spread by the work that set the purchase' END END AS reason
+    FROM (SELECT cu_hours AS _cu_hours, cost AS _cost, currency AS _idle_currency FROM shared_charges WHERE charge = 'idle')
+    LEFT JOIN idle_shares ON _currency IS NOT DISTINCT FROM _idle_currency
     UNION ALL BY NAME
     SELECT project, CASE WHEN project IS NULL THEN 'unallocated' ELSE 'direct' END AS charge, cost, currency,
       unallocated_because AS reason

@@ -4,5 +4,5 @@ CREATE FUNCTION _daily_work(demand TABLE (set_aside VARCHAR DEFAULT NULL, plan_d
     SELECT coalesce(plan_day, _local_date(end_time)) AS day, sum(cu_seconds) / 3600 AS value FROM demand WHERE set_aside IS NULL GROUP BY 1
   )
   SELECT day, value FROM day_work
-  QUALIFY day NOT IN (min(day) OVER (), max(day) OVER ()) OR value >= 0.8 * median(value) OVER ()
+  QUALIFY day NOT IN (min(day) OVER (), max(day) OVER ()) OR value >= 0.8 * median(value) OVER (ORDER BY day ROWS BETWEEN 7 PRECEDING AND 7 FOLLOWING)
 );

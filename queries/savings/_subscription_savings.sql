@@ -43,6 +43,11 @@ CREATE FUNCTION _subscription_savings(
       UNION ALL BY NAME SELECT * FROM _changes_of_work(target, kind)
     ), $current_cu)
     WHERE cardinality($actions) = 0 OR array_has($actions, action)
+    -- A project may have only one job. A priority is set on the job, and a quota on the project.
+    QUALIFY row_number() OVER (
+      PARTITION BY action, array_to_string(array_sort(kinds), ','), start_later_seconds
+      ORDER BY (level = 'project') <> (action IN ('own_quota', 'move_to_payg')), level
+    ) = 1
   ),
   packed_changes AS (
     SELECT array_agg({

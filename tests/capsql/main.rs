@@ -15,6 +15,7 @@ mod docs;
 mod duplicates;
 mod embedding;
 mod engine_faults;
+mod forecast;
 mod forms;
 mod help;
 mod memory;

@@ -126,16 +126,17 @@ fn find_step(points: &[Point]) -> Option<(usize, f64)> {
     );
     let jumps: Vec<(usize, f64)> = places.map(|place| (place, jump(place, window, local_slope))).collect();
     let (near, size) = jumps.iter().copied().max_by(|one, other| one.1.abs().total_cmp(&other.1.abs()))?;
-    let others = jumps.iter().filter(|(place, _)| place.abs_diff(near) >= window).map(|(_, size)| *size);
-    let dust = 1e-9 * points[near].value.abs();
-    if size.abs() <= (STEP_SPREADS * spread(others.clone())).max(dust) || others.clone().any(|other| other / size > 0.5)
-    {
+    let beyond = |reach: usize| jumps.iter().filter(move |(place, _)| place.abs_diff(near) >= reach).map(|jump| jump.1);
+    let least_size = (STEP_SPREADS * spread(beyond(window))).max(1e-9 * points[near].value.abs());
+    if size.abs() <= least_size || beyond(2 * window).any(|other| other / size > 0.5) {
         return None;
     }
-    // The medians jump as much on the days around the step.
-    let change = |place: &usize| (points[*place].value - points[place - 1].value) / size;
-    let around = near - window / 2..=near + window / 2;
-    let place = around.max_by(|one, other| change(one).total_cmp(&change(other)))?;
+    // The medians jump as much on the days around the step. It is after the days that are nearer to the old level.
+    let (around, level) =
+        (&points[near - window..near + window], |point: &Point| point.value - local_slope * point.day);
+    let old_level = median(around[..window].iter().map(level));
+    let place = near - window
+        + around.iter().filter(|point| (level(point) - old_level) / size < 0.5).count().min(2 * window - 1);
     let slope = slope_of(&[&points[..place], &points[place..]]);
     let has_lasted = points.len() - place >= window && jump(place, 28, slope) / size > 2.0 / 3.0;
     let is_undone = jump(points.len() - window, window, slope) / size < -0.5;

@@ -1,15 +1,19 @@
 //! Each kernel against a plain, slow model of it.
 
 mod arrivals;
+mod autoscaler;
 mod bounds;
 mod calendar;
 mod dispatch;
 mod executors;
+mod forecast;
 mod hashes;
 mod planning;
 mod replay;
 mod rigid;
 mod runs;
+mod savings;
+mod snowflake;
 mod sweep;
 mod warehouse;
 mod workers;

@@ -1,0 +1,39 @@
+-- Finds that the work will outgrow the reserved CU before more can be bought.
+--
+-- It replays the last four weeks to find what they need with no headroom, and grows that by the trend of `forecast`.
+-- tags: check, sizing, forecast
+-- needs: tasks
+-- current_cu: the CU that are reserved
+-- lead_days: how many days it takes to buy more
+-- monthly_growth: how much the work grows each month, such as 0.03; by default what forecast finds
+-- on_time: the share of days that must have no late task
+-- policy: fifo, fair, backfill or strict_backfill, for the groups that name none
+-- returns severity, rule, message: warning or skipped; headroom_runs_out or no_headroom; and the finding in words
+-- returns day: the first day on which the CU are expected to be too few
+-- returns needed_cu: the reserved CU that the work needs today
+-- example: SELECT severity, rule, message FROM check_headroom(current_cu => 100)
+CREATE FUNCTION check_headroom(
+  tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE DEFAULT NULL, platform VARCHAR DEFAULT NULL),
+  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
+  lead_days BIGINT DEFAULT 30 CHECK ($lead_days BETWEEN 1 AND 3660),
+  monthly_growth DOUBLE DEFAULT NULL CHECK ($monthly_growth IS NULL OR $monthly_growth BETWEEN 0 AND 0.5),
+  on_time DOUBLE DEFAULT 1.0 CHECK ($on_time > 0 AND $on_time <= 1),
+  policy VARCHAR DEFAULT 'fifo'
+) RETURNS TABLE RETURN (
+  WITH obstacle AS MATERIALIZED (
+    SELECT CASE
+      WHEN $current_cu IS NULL THEN 'Needs the CU that are reserved: give --arg current_cu=N.'
+      WHEN count(cpu_seconds) = 0 THEN 'Needs tasks that record their CPU.'
+      WHEN bool_and(lower(platform) IN ('bigquery', 'snowflake')) THEN 'Capacity on this platform scales by itself.'
+      WHEN count(DISTINCT _local_date(end_time)) < 14 THEN 'Needs 14 days of tasks, to see how they grow.'
+    END AS message
+    FROM tasks
+  )
+  SELECT * FROM _unless(
+    $current_cu IS NULL,
+    _only_if((SELECT 1 FROM obstacle WHERE message IS NULL), _headroom_findings(tasks, $current_cu, $lead_days, $monthly_growth, $on_time, $policy)),
+    (SELECT '' AS severity, '' AS rule, '' AS message, CAST(NULL AS DATE) AS day, 0 AS needed_cu WHERE false)
+  )
+  UNION ALL BY NAME
+  SELECT 'skipped' AS severity, message FROM obstacle WHERE message IS NOT NULL
+);
