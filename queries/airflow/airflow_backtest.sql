@@ -31,31 +31,13 @@ CREATE FUNCTION airflow_backtest(
   objective VARCHAR DEFAULT 'makespan' CHECK (lower($objective) IN ('makespan', 'wait')),
   keep_weights BOOLEAN DEFAULT true CHECK ($keep_weights IS NOT NULL)
 ) RETURNS TABLE RETURN (
-  WITH attempt AS MATERIALIZED (SELECT * FROM _run_tasks(tasks, $pool)),
-  edge AS MATERIALIZED (SELECT * FROM job_edges(job_dependencies)),
-  link AS MATERIALIZED (SELECT * FROM _run_links(attempt, edge)),
-  setting AS MATERIALIZED (SELECT * FROM _run_slots(attempt, link, $pool, $capacity, $lag)),
-  weight AS MATERIALIZED (SELECT * FROM _job_weights(attempt, edge, setting, $evaluations, $seed, $objective, $keep_weights)),
-  timing AS (
-    SELECT project, run, 'recorded' AS rule, seconds_between(min(start_time), max(end_time)) AS seconds, count(*) AS tasks,
-      min(start_time) AS start_time
-    FROM attempt GROUP BY project, run
-    UNION ALL
-    SELECT project, run, 'simulated', seconds, NULL, NULL FROM _run_trial(attempt, link, setting, NULL)
-    UNION ALL
-    SELECT project, run, 'critical_path', seconds, NULL, NULL
-    FROM _run_trial(attempt, link, setting, (SELECT id, critical_path_weight AS weight FROM weight))
-    UNION ALL
-    SELECT project, run, 'optimized', seconds, NULL, NULL
-    FROM _run_trial(attempt, link, setting, (SELECT id, optimized_weight AS weight FROM weight))
-  )
-  SELECT project AS dag, run, max(start_time) AS start_time, max(tasks) AS tasks,
-    max(seconds) FILTER (WHERE rule = 'recorded') AS recorded_seconds,
-    max(seconds) FILTER (WHERE rule = 'simulated') AS simulated_seconds,
-    max(seconds) FILTER (WHERE rule = 'critical_path') AS critical_path_seconds,
-    max(seconds) FILTER (WHERE rule = 'optimized') AS optimized_seconds,
+  SELECT dag, run, start_time, tasks, recorded_seconds,
+    max(seconds) FILTER (WHERE method = 'recorded') AS simulated_seconds,
+    max(seconds) FILTER (WHERE method = 'critical_path') AS critical_path_seconds,
+    max(seconds) FILTER (WHERE method = 'optimized') AS optimized_seconds,
     capacity, lag_seconds
-  FROM timing CROSS JOIN setting
-  GROUP BY project, run, capacity, lag_seconds
+  FROM _weight_trials(tasks, job_dependencies, $capacity, $lag, $pool, $evaluations, $seed, $objective, $keep_weights)
+  WHERE is_run
+  GROUP BY dag, run, start_time, tasks, recorded_seconds, capacity, lag_seconds
   ORDER BY start_time, dag, run
 );

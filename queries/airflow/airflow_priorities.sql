@@ -28,35 +28,23 @@ CREATE FUNCTION airflow_priorities(
   objective VARCHAR DEFAULT 'makespan' CHECK (lower($objective) IN ('makespan', 'wait')),
   keep_weights BOOLEAN DEFAULT true CHECK ($keep_weights IS NOT NULL)
 ) RETURNS TABLE RETURN (
-  WITH attempt AS MATERIALIZED (SELECT * FROM _run_tasks(tasks, $pool)),
-  edge AS MATERIALIZED (SELECT * FROM job_edges(job_dependencies)),
-  link AS MATERIALIZED (SELECT * FROM _run_links(attempt, edge)),
-  setting AS MATERIALIZED (SELECT * FROM _run_slots(attempt, link, $pool, $capacity, $lag)),
-  weight AS MATERIALIZED (SELECT * FROM _job_weights(attempt, edge, setting, $evaluations, $seed, $objective, $keep_weights)),
-  trial AS (
-    SELECT 'recorded' AS method, 0 AS preference, * FROM _run_trial(attempt, link, setting, NULL)
-    UNION ALL
-    SELECT 'critical_path', 1, * FROM _run_trial(attempt, link, setting, (SELECT id, critical_path_weight AS weight FROM weight))
-    UNION ALL
-    SELECT 'optimized', 2, * FROM _run_trial(attempt, link, setting, (SELECT id, optimized_weight AS weight FROM weight))
+  WITH trial AS MATERIALIZED (
+    SELECT * FROM _weight_trials(tasks, job_dependencies, $capacity, $lag, $pool, $evaluations, $seed, $objective, $keep_weights)
   ),
   -- Rounded, so that dust does not decide a tie.
   total AS MATERIALIZED (
-    SELECT method, preference,
+    SELECT method, array_position(['recorded', 'critical_path', 'optimized'], method) AS preference,
       round(sum(CASE WHEN lower($objective) = 'wait' THEN seconds ELSE busy_seconds END), 3) AS seconds,
       round(sum(CASE WHEN lower($objective) = 'wait' THEN busy_seconds ELSE seconds END), 3) AS other_seconds
-    FROM trial GROUP BY method, preference
+    FROM trial WHERE is_run GROUP BY method
   ),
   verdict AS (
     SELECT method, before_seconds, seconds AS after_seconds, other_seconds / other_before_seconds - 1 AS other_loss
     FROM (SELECT * FROM total ORDER BY seconds, other_seconds, preference LIMIT 1)
     CROSS JOIN (SELECT seconds AS before_seconds, other_seconds AS other_before_seconds FROM total WHERE method = 'recorded')
   )
-  SELECT id,
-    CASE method WHEN 'optimized' THEN optimized_weight WHEN 'critical_path' THEN critical_path_weight ELSE recorded_weight END
-      AS priority_weight,
-    method, before_seconds, after_seconds
-  FROM weight CROSS JOIN verdict
+  SELECT id, priority_weight, method, before_seconds, after_seconds
+  FROM (SELECT method AS weight_method, id, priority_weight FROM trial WHERE NOT is_run) JOIN verdict ON method = weight_method
   WHERE warn_if(method = 'recorded', 'no weights were found that shorten the recorded runs, so these are the present ones')
     AND warn_if(other_loss > 0, concat(
       CASE
