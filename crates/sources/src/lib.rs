@@ -85,8 +85,13 @@ async fn register(
         Some(export) => export.sources.push(source),
         None => exports.push(Export::new(kind, source)),
     };
+    let mut demo_logs = None;
     if let Some(platform) = &options.demo {
         for (kind, batch) in demo::exports(platform, context, library).await? {
+            if kind == spark::KIND {
+                demo_logs = Some(batch);
+                continue;
+            }
             let kind = Kind::find(library, &kind)?;
             let file = loader.in_memory(&format!("demo/{}", kind.name), &batch, &kind.wanted()).await?;
             let (label, zone) = (DEMO_SOURCE.to_owned(), DEMO_ZONE.to_owned());
@@ -95,7 +100,10 @@ async fn register(
     }
     // A misspelt kind is reported before any time is spent on reading.
     let kinds = options.sources.iter().map(|input| Kind::find(library, &input.name)).collect::<Result<Vec<_>>>()?;
-    let mut event_logs = spark::load(&loader, context).await?.into_iter();
+    let mut event_logs = spark::load(&loader, context, demo_logs.as_ref()).await?.into_iter();
+    if let Some(source) = demo_logs.and_then(|_| event_logs.next()) {
+        add(Kind::find(library, spark::KIND)?, source);
+    }
     for (input, kind) in options.sources.iter().zip(kinds) {
         let mut input = input.clone();
         input.reading.zone = input.reading.zone.or(kind.zone.clone());

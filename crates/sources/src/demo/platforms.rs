@@ -1,4 +1,5 @@
 //! Chooses a platform's demo. All but MaxCompute's are queries, whose help has the lines `demo: PLATFORM` and `export: KIND`.
+//! A query gives the kind's raw columns, or for Spark the name and the text of each event log.
 
 use std::collections::BTreeSet;
 

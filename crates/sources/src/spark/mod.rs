@@ -19,6 +19,7 @@ use capsql_core::error::{At, Result, fail};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::{cast, concat_batches};
 use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::datasource::MemTable;
@@ -30,11 +31,12 @@ use self::log::{Log, Summary};
 use self::rolling::Parts;
 use super::audit::{self, Finding, Reporting};
 use super::files::{DataFile, Loader};
-use super::location::{self, Object};
+use super::location::{self, ListedFile, Object, Place};
 use super::scan;
 use super::stores::without_secrets;
 use super::tables::Source;
-use crate::options::Input;
+use crate::DEMO_SOURCE;
+use crate::options::{Input, Reading};
 
 pub const KIND: &str = "spark";
 pub const TABLES: [&str; 6] =
@@ -51,13 +53,21 @@ struct Loaded<'a> {
     findings: Vec<Finding>,
 }
 
-/// Registers [`TABLES`], if any source is of this kind, and gives those sources in order.
-pub async fn load(loader: &Loader<'_>, context: &SessionContext) -> Result<Vec<Source>> {
+/// Registers [`TABLES`], if any source is of this kind, and gives those sources in order. The demo's logs come first.
+pub async fn load(loader: &Loader<'_>, context: &SessionContext, demo: Option<&RecordBatch>) -> Result<Vec<Source>> {
+    let demo_input = Input { name: KIND.to_owned(), location: DEMO_SOURCE.to_owned(), reading: Reading::default() };
+    let given = loader.options.sources.iter().filter(|input| input.name == KIND).map(|input| (input, None));
+    let inputs: Vec<_> = demo.map(|rows| (&demo_input, Some(rows))).into_iter().chain(given).collect();
     let (mut sources, mut logs) = (Vec::new(), Vec::new());
-    for input in loader.options.sources.iter().filter(|input| input.name == KIND) {
+    for (input, demo_rows) in inputs {
         let shown = without_secrets(&input.location);
-        let label = format!("{KIND}={shown}");
-        let listed = location::list(&input.location, loader.options.store_auth, &loader.runtime).await.at(&shown)?;
+        let (label, listed) = match demo_rows {
+            Some(rows) => (DEMO_SOURCE.to_owned(), write_demo_logs(loader, rows)?),
+            None => (
+                format!("{KIND}={shown}"),
+                location::list(&input.location, loader.options.store_auth, &loader.runtime).await.at(&shown)?,
+            ),
+        };
         let mut findings = Vec::new();
         let found = rolling::logs_among(listed, &label, &mut findings);
         let read =
@@ -92,6 +102,20 @@ pub async fn load(loader: &Loader<'_>, context: &SessionContext) -> Result<Vec<S
         source.findings.iter_mut().for_each(|finding| finding.reporting = Reporting::AuditOnly);
     }
     Ok(sources)
+}
+
+/// Writes each row, of a name and a text, to a temporary file, so that the demo is read as any other log is.
+fn write_demo_logs(loader: &Loader<'_>, rows: &RecordBatch) -> Result<Vec<ListedFile>> {
+    let [names, texts] = rows.columns() else {
+        fail!("a demo of Spark must give two columns: each log's name and its text");
+    };
+    let mut listed = Vec::new();
+    for row in 0..rows.num_rows() {
+        let (name, path) = (array_value_to_string(names, row)?, loader.staging.new_path()?);
+        std::fs::write(&path, array_value_to_string(texts, row)?)?;
+        listed.push(ListedFile { shown: format!("{DEMO_SOURCE}/{name}"), relative: name, place: Place::Disk(path) });
+    }
+    Ok(listed)
 }
 
 /// The log, or why it is left out.
