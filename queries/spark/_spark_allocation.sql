@@ -18,6 +18,8 @@ RETURNS TABLE RETURN (
           WHEN 'us' THEN 1e-6 WHEN 'ms' THEN 1e-3 WHEN '' THEN 1 WHEN 's' THEN 1 WHEN 'm' THEN 60 WHEN 'min' THEN 60
           WHEN 'h' THEN 3600 WHEN 'd' THEN 86400 END)
         WHEN key = 'executor.memory' THEN number * power(1024.0, strpos('kmgt', coalesce(nullif(left(unit, 1), ''), 'm')) - 2)
+        -- Kubernetes also counts in thousandths of a core.
+        WHEN key = 'kubernetes.executor.request.cores' AND unit = 'm' THEN number / 1000
         WHEN unit = '' THEN number
       END AS amount
     FROM spelt
@@ -44,6 +46,7 @@ RETURNS TABLE RETURN (
       sum(amount) FILTER (WHERE key IN ('decommission.enabled', 'storage.decommission.shuffleBlocks.enabled')) AS moving,
       max(amount) FILTER (WHERE key = 'cleaner.periodicGC.interval') AS cleaner_seconds,
       max(amount) FILTER (WHERE key = 'executor.cores') AS executor_cores,
+      max(amount) FILTER (WHERE key = 'kubernetes.executor.request.cores') AS pod_cores,
       max(amount) FILTER (WHERE key = 'executor.memory') AS executor_mb,
       max(amount) FILTER (WHERE key = 'executor.resource.gpu.amount') AS executor_gpus,
       max(amount) FILTER (WHERE key = 'task.cpus') AS task_cores,
@@ -67,7 +70,7 @@ RETURNS TABLE RETURN (
     -- Tracking came in 3.0, and is the default from 3.4.
     coalesce(version >= 3, true) AND coalesce(tracking = 1, version >= 3.4, true) AS has_tracking,
     coalesce(moving = 2, false) OR shuffle_plugin IS NOT NULL AS keeps_shuffle_elsewhere,
-    shuffle_timeout_seconds, cleaner_seconds, executor_cores, coalesce(executor_mb, 1024) AS executor_mb,
+    shuffle_timeout_seconds, cleaner_seconds, executor_cores, pod_cores, coalesce(executor_mb, 1024) AS executor_mb,
     coalesce(task_cores, 1) AS task_cores, floor(executor_gpus / nullif(task_gpus, 0)) AS gpu_slots, max_cores,
     coalesce(streaming = 1, false) AS is_streaming, streaming_min, streaming_max
   FROM given
