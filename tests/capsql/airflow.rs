@@ -64,3 +64,20 @@ fn both_outside_runs_are_predicted_from_the_default_one() {
         assert!((number(column) / recorded_seconds - 1.0).abs() < 0.06, "{column} in {row}");
     }
 }
+
+#[test]
+fn the_reports_open_with_what_the_demo_would_save() {
+    let report = |name: &str, settings: [&str; 2]| {
+        let mut arguments = vec!["--demo=airflow", "report", name];
+        for argument in ["price_per_worker_hour=2", "currency=EUR"].into_iter().chain(settings) {
+            arguments.extend(["--arg", argument]);
+        }
+        Folder::new().run(&arguments).succeeded().stdout
+    };
+    // The peak of 48 tasks takes two workers of 24. Today's three never grow, and cost 3 * 720 * 2.
+    let workers = report("airflow", ["min_workers=3", "max_workers=6"]);
+    assert!(workers.contains("Run 1 to 2 workers") && workers.contains("% of today's 4,320."), "{workers}");
+    // The longest chain no longer waits 24 minutes for the extracts, so one worker stops that much sooner on 30 nights.
+    let order = report("priorities", ["min_workers=1", "worker_concurrency=24"]);
+    assert!(order.contains("24 minutes sooner") && order.contains("up to 24 EUR a month"), "{order}");
+}

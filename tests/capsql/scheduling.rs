@@ -38,6 +38,8 @@ fn the_report_shows_the_gain_and_keeps_names_as_text() {
     let has_figure =
         |label: &str, value: &str| markdown.lines().any(|line| line.contains(label) && line.contains(value));
     assert!(has_figure("Minutes before", "40") && has_figure("Minutes after", "30"), "{markdown}");
+    // 2 slots, for 10 minutes on each of 30 nights.
+    assert!(markdown.contains("That saves up to 10 slot-hours a month."), "{markdown}");
     assert!(page.contains("c&lt;script&gt;") && !page.contains("c<script>"));
 }
 
