@@ -12,6 +12,7 @@ mod records;
 mod run;
 mod sampler;
 mod secrets;
+mod ssb;
 mod tables;
 mod timeline;
 mod tpch;

@@ -13,9 +13,9 @@ use datafusion::arrow::csv::WriterBuilder;
 use datafusion::parquet::arrow::ArrowWriter;
 use tempfile::TempDir;
 
-use super::plan::{Origin, Plan};
+use super::plan::{Origin, Plan, Source};
 use super::tables::{CSV_NULL, Table, read};
-use super::tpch;
+use super::{ssb, tpch};
 
 pub struct Tables {
     by_origin: BTreeMap<Origin, Table>,
@@ -26,10 +26,16 @@ impl Tables {
     pub fn prepare(plan: &Plan, work: &Work) -> Result<Self> {
         let folder = TempDir::with_prefix("capsql-bench-").at("no temporary folder can be made (set TMPDIR)")?;
         let mut tables = Self { by_origin: BTreeMap::new(), folder };
-        let mut origins = plan.engines.iter().flat_map(|engine| plan.origins_of(engine));
-        let needs_tpch = origins.any(|origin| origin.parquet.is_none()) || plan.mentions("{tpch}");
-        if let Some(scale) = plan.tpch_scale.filter(|_| needs_tpch) {
+        let origins: Vec<&Origin> = plan.engines.iter().flat_map(|engine| plan.origins_of(engine)).collect();
+        let loads = |source: Source| origins.iter().any(|origin| origin.source == source);
+        let needs_tpch = loads(Source::Tpch) || plan.mentions("{tpch}");
+        if let Some(scale) = plan.scales.tpch.filter(|_| needs_tpch) {
             tables.generate(scale, work).at("TPC-H's files (see TMPDIR)")?;
+        }
+        if let Some(scale) = plan.scales.ssb.filter(|_| loads(Source::Ssb)) {
+            work.doing("generating the Star Schema Benchmark".to_owned());
+            std::fs::create_dir(tables.ssb_folder())?;
+            ssb::generate(scale, &tables.ssb_folder(), work).at("the Star Schema Benchmark's files (see TMPDIR)")?;
         }
         for engine in &plan.engines {
             for origin in plan.origins_of(engine) {
@@ -45,6 +51,10 @@ impl Tables {
 
     pub fn tpch_folder(&self) -> PathBuf {
         self.folder.path().join("tpch")
+    }
+
+    fn ssb_folder(&self) -> PathBuf {
+        self.folder.path().join("ssb")
     }
 
     fn generate(&self, scale: f64, work: &Work) -> Result<()> {
@@ -64,7 +74,11 @@ impl Tables {
 
     fn add(&mut self, origin: &Origin, needs_csv: bool, work: &Work) -> Result<()> {
         let name = origin.table.clone();
-        let parquet = origin.parquet.clone().unwrap_or_else(|| self.tpch_folder().join(format!("{name}.parquet")));
+        let parquet = match &origin.source {
+            Source::Parquet(path) => path.clone(),
+            Source::Tpch => self.tpch_folder().join(format!("{name}.parquet")),
+            Source::Ssb => self.ssb_folder().join(format!("{name}.parquet")),
+        };
         let csv = self.folder.path().join(format!("{}_{name}.csv", self.by_origin.len()));
         let batches = read(&parquet)?;
         let table =

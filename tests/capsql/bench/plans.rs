@@ -66,6 +66,7 @@ fn an_error_gives_its_line_and_nothing_runs() {
         ("sql = \"SELECT 1\"", "sql = \"-- nothing\"", 15, "no statement"),
         ("sql = \"SELECT 1\"", "file = \"absent.sql\"", 15, "absent.sql"),
         ("sql = \"SELECT 1\"", "tpch = 1", 15, "tpch_scale"),
+        ("sql = \"SELECT 1\"", "ssb = \"all\"", 15, "ssb_scale"),
         ("sql = \"SELECT 1\"", "load = \"own/q9.sql\"", 15, "is not Parquet"),
         ("sql = \"SELECT 1\"", "sql = \"SELECT 1\", folder = \"own\"", 15, "exactly one of"),
     ] {

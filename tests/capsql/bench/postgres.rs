@@ -71,6 +71,59 @@ fn postgres_and_the_embedded_engine_agree_on_all_of_tpch() {
     assert_eq!(rows(&folder, agreed), ["succeeded,44,22,1"]);
 }
 
+/// A run compares only row counts, so each engine also writes its answers to files.
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_and_the_embedded_engine_give_the_same_answers_to_all_of_ssb() {
+    let folder = Folder::new();
+    let text = std::fs::read_to_string(in_repository("crates/bench/src/ssb/queries.sql")).unwrap();
+    let queries: Vec<(&str, &str)> = text.split("-- ").filter_map(|query| query.split_once('\n')).collect();
+    let psql = format!("{}/psql", std::env::var("CAPSQL_TEST_POSTGRES").unwrap());
+    let (mut copies, mut commands) = (String::new(), String::new());
+    for (name, sql) in &queries {
+        let sql = sql.trim().trim_end_matches(';').replace('\n', " ");
+        copies += &format!(r#"{{ sql = "COPY ({sql}) TO '{{plan}}/embedded_{name}.csv'" }},"#);
+        commands += &format!(
+            r#"{{ command = ["{psql}", "-X", "--csv", "-h", "127.0.0.1", "-p", "{{port}}", "-U", "bench", "-d", "postgres", "-o", "postgres_{name}.csv", "-c", "{sql}"] }},"#
+        );
+    }
+    let plan = format!(
+        r#"
+        ssb_scale = 0.01
+        stage = [
+          {{ name = "load", kind = "offline", events = [{{ ssb = "load" }}] }},
+          {{ name = "copies", kind = "offline", engines = ["embedded"], events = [{copies}] }},
+          {{ name = "commands", kind = "offline", engines = ["postgres"], events = [{commands}] }},
+          {{ name = "power", kind = "online", events = [{{ ssb = "all" }}] }},
+        ]
+        [[engine]]
+        name = "embedded"
+        kind = "datafusion"
+        {}"#,
+        engine("postgres", "", "")
+    );
+    folder.write("plan.toml", plan);
+    bench(&folder, "plan.toml").succeeded();
+    let agreed = "SELECT status, count(*), count(DISTINCT query) FROM bench_events() WHERE phase = 'online' GROUP BY 1";
+    assert_eq!(rows(&folder, agreed), ["succeeded,26,13"]);
+    // A hundredth of the specification's sizes, and seven years of days.
+    let sizes = "SELECT query, result_rows FROM bench_events()
+        WHERE engine = 'embedded' AND stage = 'load' AND query <> 'lineorder' ORDER BY query";
+    assert_eq!(rows(&folder, sizes), ["customer,300", "date,2557", "part,2000", "supplier,20"]);
+    for (name, _) in queries {
+        let [embedded, postgres] = ["embedded", "postgres"].map(|engine| {
+            let answer = folder.read(&format!("{engine}_{name}.csv"));
+            // Rows that tie may come in any order.
+            let mut lines: Vec<String> = answer.lines().skip(1).map(str::to_owned).collect();
+            lines.sort();
+            lines
+        });
+        // The sum of no rows is a row too, but it has no digit.
+        assert!(embedded.concat().contains(|next: char| next.is_ascii_digit()), "{name} has no answer");
+        assert_eq!(embedded, postgres, "{name}");
+    }
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_query_out_of_time_is_cancelled_and_a_server_that_stops_ends_the_trial() {

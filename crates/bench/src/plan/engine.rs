@@ -128,7 +128,7 @@ impl EnginePlan {
             name,
         };
         if engine.loads_with("{columns}") {
-            for parquet in own_stages.iter().flat_map(|stage| stage.origins()).flat_map(|origin| &origin.parquet) {
+            for parquet in own_stages.iter().flat_map(|stage| stage.origins()).filter_map(|origin| origin.own_file()) {
                 tables::check_columns(parquet).at(file.place(listed))?;
             }
         }

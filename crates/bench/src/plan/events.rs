@@ -9,7 +9,7 @@ use capsql_core::session::split;
 use toml::{Spanned, Value};
 
 use super::file::{EventEntry, PlanFile, Words, offset, value};
-use crate::{placeholders, tables, tpch};
+use crate::{placeholders, ssb, tables, tpch};
 
 pub struct Event {
     pub name: String,
@@ -31,8 +31,31 @@ pub enum Action {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
     pub table: String,
-    /// None for a table of TPC-H.
-    pub parquet: Option<PathBuf>,
+    pub source: Source,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Parquet(PathBuf),
+    Tpch,
+    Ssb,
+}
+
+/// The sizes of the generated data sets, if the plan gives them.
+#[derive(Clone, Copy)]
+pub struct Scales {
+    pub tpch: Option<f64>,
+    pub ssb: Option<f64>,
+}
+
+impl Origin {
+    /// None for a generated table.
+    pub fn own_file(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Parquet(path) => Some(path.as_path()),
+            Source::Tpch | Source::Ssb => None,
+        }
+    }
 }
 
 impl Event {
@@ -42,39 +65,43 @@ impl Event {
     }
 
     /// One entry of the plan can give many events. `unnamed` is the name for an event that has none.
-    pub fn all_of(
-        file: &PlanFile,
-        listed: &Spanned<EventEntry>,
-        unnamed: &str,
-        scale: Option<f64>,
-    ) -> Result<Vec<Self>> {
+    pub fn all_of(file: &PlanFile, listed: &Spanned<EventEntry>, unnamed: &str, scales: Scales) -> Result<Vec<Self>> {
         let entry = listed.get_ref();
         let own_name = |otherwise: &str| value(&entry.name).unwrap_or_else(|| otherwise.to_owned());
-        let actions = match (&entry.sql, &entry.file, &entry.folder, &entry.tpch, &entry.load, &entry.command) {
-            (Some(sql), None, None, None, None, None) => {
-                vec![(own_name(unnamed), Action::Query(query(sql.get_ref().clone()).at(file.place(sql))?))]
-            }
-            (None, Some(path), None, None, None, None) => {
-                let (name, sql) = query_file(&file.folder.join(path.get_ref())).at(file.place(path))?;
-                vec![(own_name(&name), Action::Query(sql))]
-            }
-            (None, None, Some(folder), None, None, None) => {
-                queries_in(file, folder)?.into_iter().map(|(name, sql)| (name, Action::Query(sql))).collect()
-            }
-            (None, None, None, Some(choice), None, None) => of_tpch(choice.get_ref(), scale).at(file.place(choice))?,
-            (None, None, None, None, Some(path), None) => {
-                let parquet = file.folder.join(path.get_ref());
-                let table = own_name(&stem(&parquet)).to_lowercase();
-                tables::check(&table, &parquet).at(file.place(path))?;
-                vec![(table.clone(), Action::Load(Origin { table, parquet: Some(parquet) }))]
-            }
-            (None, None, None, None, None, Some(words)) => {
-                check_program(file, words)?;
-                vec![(own_name(unnamed), Action::Command(command(file, words)?))]
-            }
-            _ => return file.refuse(listed, "an event has exactly one of sql, file, folder, tpch, load and command"),
-        };
-        if entry.folder.is_some() || entry.tpch.is_some() {
+        let actions =
+            match (&entry.sql, &entry.file, &entry.folder, &entry.tpch, &entry.ssb, &entry.load, &entry.command) {
+                (Some(sql), None, None, None, None, None, None) => {
+                    vec![(own_name(unnamed), Action::Query(query(sql.get_ref().clone()).at(file.place(sql))?))]
+                }
+                (None, Some(path), None, None, None, None, None) => {
+                    let (name, sql) = query_file(&file.folder.join(path.get_ref())).at(file.place(path))?;
+                    vec![(own_name(&name), Action::Query(sql))]
+                }
+                (None, None, Some(folder), None, None, None, None) => {
+                    queries_in(file, folder)?.into_iter().map(|(name, sql)| (name, Action::Query(sql))).collect()
+                }
+                (None, None, None, Some(choice), None, None, None) => {
+                    of_tpch(choice.get_ref(), scales.tpch).at(file.place(choice))?
+                }
+                (None, None, None, None, Some(choice), None, None) => {
+                    of_ssb(choice.get_ref(), scales.ssb).at(file.place(choice))?
+                }
+                (None, None, None, None, None, Some(path), None) => {
+                    let parquet = file.folder.join(path.get_ref());
+                    let table = own_name(&stem(&parquet)).to_lowercase();
+                    tables::check(&table, &parquet).at(file.place(path))?;
+                    vec![(table.clone(), Action::Load(Origin { table, source: Source::Parquet(parquet) }))]
+                }
+                (None, None, None, None, None, None, Some(words)) => {
+                    check_program(file, words)?;
+                    vec![(own_name(unnamed), Action::Command(command(file, words)?))]
+                }
+                _ => {
+                    return file
+                        .refuse(listed, "an event has exactly one of sql, file, folder, tpch, ssb, load and command");
+                }
+            };
+        if entry.folder.is_some() || entry.tpch.is_some() || entry.ssb.is_some() {
             file.forbid(&[("name", offset(&entry.name))], "sql, file, load and command")?;
         }
         let (weight, at) = (value(&entry.weight).map_or(1, |count| count.0), value(&entry.at).map(|time| time.0));
@@ -88,8 +115,9 @@ fn of_tpch(choice: &Value, scale: Option<f64>) -> Result<Vec<(String, Action)>> 
     };
     let numbers: Vec<Option<i64>> = match choice {
         Value::String(word) if word == "load" => {
-            let load =
-                |table: &str| (table.to_owned(), Action::Load(Origin { table: table.to_owned(), parquet: None }));
+            let load = |table: &str| {
+                (table.to_owned(), Action::Load(Origin { table: table.to_owned(), source: Source::Tpch }))
+            };
             return Ok(tpch::TABLES.map(load).into());
         }
         Value::String(word) if word == "all" => (1..=22).map(Some).collect(),
@@ -101,6 +129,31 @@ fn of_tpch(choice: &Value, scale: Option<f64>) -> Result<Vec<(String, Action)>> 
         Some(queries) => Ok(queries),
         None => fail!("tpch is \"load\", \"all\", or numbers of queries from 1 to 22, as [1, 6]"),
     }
+}
+
+fn of_ssb(choice: &Value, scale: Option<f64>) -> Result<Vec<(String, Action)>> {
+    if scale.is_none() {
+        fail!("the Star Schema Benchmark needs a size. Put ssb_scale = 1, or another, at the top of the plan");
+    }
+    let queries = ssb::queries();
+    let names: Vec<Option<&str>> = match choice {
+        Value::String(word) if word == "load" => {
+            let load =
+                |table: &str| (table.to_owned(), Action::Load(Origin { table: table.to_owned(), source: Source::Ssb }));
+            return Ok(ssb::TABLES.map(load).into());
+        }
+        Value::String(word) if word == "all" => queries.iter().map(|(name, _)| Some(*name)).collect(),
+        Value::Array(items) if !items.is_empty() => items.iter().map(Value::as_str).collect(),
+        other => vec![other.as_str()],
+    };
+    let mut events = Vec::new();
+    for name in names {
+        let Some(&(name, sql)) = queries.iter().find(|(known, _)| Some(*known) == name) else {
+            fail!("ssb is \"load\", \"all\", or names of queries from q1_1 to q4_3, as [\"q1_1\", \"q3_4\"]")
+        };
+        events.push((name.to_owned(), Action::Query(sql.to_owned())));
+    }
+    Ok(events)
 }
 
 fn query(sql: String) -> Result<String> {

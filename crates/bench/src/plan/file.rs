@@ -26,6 +26,7 @@ pub struct PlanEntry {
     pub reference: Key<String>,
     pub sample_every: Key<Time>,
     pub tpch_scale: Key<f64>,
+    pub ssb_scale: Key<f64>,
     #[serde(default)]
     pub engine: Vec<Spanned<EngineEntry>>,
     #[serde(default)]
@@ -116,6 +117,7 @@ pub struct EventEntry {
     pub file: Key<String>,
     pub folder: Key<String>,
     pub tpch: Key<Value>,
+    pub ssb: Key<Value>,
     pub load: Key<String>,
     pub command: Option<Words>,
     pub name: Key<String>,

@@ -13,7 +13,7 @@ use capsql_core::error::{Result, fail};
 use capsql_planner::did_you_mean;
 
 pub use self::engine::{Client, EnginePlan, Kind, Server};
-pub use self::events::{Action, Origin};
+pub use self::events::{Action, Origin, Scales, Source};
 pub use self::file::{LONGEST_TIME, Prices};
 use self::file::{PlanEntry, PlanFile, value};
 pub use self::stage::{Arrivals, Stage};
@@ -28,7 +28,7 @@ pub struct Plan {
     pub records: Option<String>,
     pub currency: Option<String>,
     pub sample_every: Duration,
-    pub tpch_scale: Option<f64>,
+    pub scales: Scales,
     pub engines: Vec<EnginePlan>,
     pub stages: Vec<Stage>,
 }
@@ -49,8 +49,8 @@ impl Plan {
             return file.refuse(reference, no_such_engine(reference.get_ref(), &names));
         }
 
-        let tpch_scale = value(&entry.tpch_scale);
-        let stages = entry.stage.iter().map(|stage| Stage::of(&file, stage, &names, entry.seed, tpch_scale));
+        let scales = Scales { tpch: value(&entry.tpch_scale), ssb: value(&entry.ssb_scale) };
+        let stages = entry.stage.iter().map(|stage| Stage::of(&file, stage, &names, entry.seed, scales));
         let stages = stages.collect::<Result<Vec<_>>>()?;
         let mut engines = Vec::new();
         for (listed, name) in entry.engine.iter().zip(&names) {
@@ -71,11 +71,11 @@ impl Plan {
             records: entry.records.map(in_folder),
             currency: entry.currency,
             sample_every: value(&entry.sample_every).map_or(Duration::from_secs(1), |time| time.0),
-            tpch_scale,
+            scales,
             engines,
             stages,
         };
-        if tpch_scale.is_none() && plan.mentions("{tpch}") {
+        if scales.tpch.is_none() && plan.mentions("{tpch}") {
             fail!(
                 "{}: {{tpch}} needs a size. Put tpch_scale = 1, or another, at the top of the plan",
                 file.place_of("{tpch}")
@@ -120,6 +120,9 @@ impl Plan {
 fn check_settings(file: &PlanFile, entry: &PlanEntry) -> Result<()> {
     if let Some(scale) = entry.tpch_scale.as_ref().filter(|scale| !(0.001..=10_000.0).contains(scale.get_ref())) {
         return file.refuse(scale, "tpch_scale is from 0.001 to 10000; 1 is about a gigabyte");
+    }
+    if let Some(scale) = entry.ssb_scale.as_ref().filter(|scale| !(0.01..=1000.0).contains(scale.get_ref())) {
+        return file.refuse(scale, "ssb_scale is from 0.01 to 1000; 1 is about 6 million rows");
     }
     if let Some(every) = entry.sample_every.as_ref().filter(|every| every.get_ref().0 < SHORTEST_SAMPLE) {
         return file.refuse(every, "sample_every is at least 100 ms, as CPU time is counted in ticks of 10");

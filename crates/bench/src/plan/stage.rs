@@ -7,7 +7,7 @@ use capsql_kernels::arrivals::{SHAPES, Shape};
 use capsql_planner::did_you_mean;
 use toml::Spanned;
 
-use super::events::{Action, Event, Origin};
+use super::events::{Action, Event, Origin, Scales};
 use super::file::{PlanFile, StageEntry, StageKind, offset, value};
 use super::no_such_engine;
 
@@ -43,7 +43,7 @@ impl Stage {
         listed: &Spanned<StageEntry>,
         engines: &[&str],
         seed: i64,
-        tpch_scale: Option<f64>,
+        scales: Scales,
     ) -> Result<Self> {
         let entry = listed.get_ref();
         let is_online = entry.kind == StageKind::Online;
@@ -68,7 +68,7 @@ impl Stage {
         }
         let seed = value(&entry.seed).unwrap_or(seed);
         let arrivals = arrivals(file, entry, seed)?;
-        let events = events(file, entry, arrivals.is_some(), tpch_scale)?;
+        let events = events(file, entry, arrivals.is_some(), scales)?;
         let is_timed = arrivals.is_some() || events.iter().any(|event| event.at.is_some() && !event.is_control());
         let default_timeout = Duration::from_secs(if is_online { 600 } else { 24 * 3600 });
         let timing = entry.shape.as_ref().or(entry.arrivals.as_ref());
@@ -141,7 +141,7 @@ fn arrivals(file: &PlanFile, entry: &StageEntry, seed: i64) -> Result<Option<Arr
     Ok(Some(Arrivals { sql, until }))
 }
 
-fn events(file: &PlanFile, stage: &StageEntry, has_arrivals: bool, tpch_scale: Option<f64>) -> Result<Vec<Event>> {
+fn events(file: &PlanFile, stage: &StageEntry, has_arrivals: bool, scales: Scales) -> Result<Vec<Event>> {
     let is_online = stage.kind == StageKind::Online;
     let mut events: Vec<Event> = Vec::new();
     for (place, listed) in stage.events.get_ref().iter().enumerate() {
@@ -152,7 +152,7 @@ fn events(file: &PlanFile, stage: &StageEntry, has_arrivals: bool, tpch_scale: O
         if !has_arrivals || entry.at.is_some() {
             file.forbid(&[("weight", offset(&entry.weight))], "an event that is drawn for a shape or for arrivals")?;
         }
-        for event in Event::all_of(file, listed, &format!("{}_{}", stage.name.get_ref().0, place + 1), tpch_scale)? {
+        for event in Event::all_of(file, listed, &format!("{}_{}", stage.name.get_ref().0, place + 1), scales)? {
             if is_online && matches!(event.action, Action::Load(_)) {
                 return file.refuse(listed, "tables are loaded in an offline stage");
             }
