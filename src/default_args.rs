@@ -11,7 +11,7 @@ use datafusion::prelude::SessionContext;
 
 /// A key that is added at the end of the file belongs to the last section, so these often land in `[args]` by mistake.
 const TOP_LEVEL_KEYS: &str = "source sources table tables demo timezone as_of store_auth encoding date_format decimal \
-    columns sheet skip_bad_rows trust_export queries format output raw memory_limit threads cluster";
+    columns sheet skip_bad_rows trust_export queries format output raw lang memory_limit threads cluster";
 const CHECK_KEYS: &str = "exclude fail_on_skip webhook webhook_format webhook_on webhook_timeout webhook_retries";
 
 /// A key of `[args]` goes only to the queries that take it, so a misspelt key would be ignored without this check.

@@ -8,6 +8,7 @@ use capsql_core::error::{Result, failure};
 use capsql_core::library::LibraryOptions;
 use capsql_core::output::{Format, OutputOptions};
 use capsql_core::session::{Engine, Extension, Session, SessionOptions};
+use capsql_report::Language;
 use capsql_sources::SourceOptions;
 use chrono::{DateTime, Utc};
 use include_dir::{Dir, include_dir};
@@ -24,6 +25,8 @@ pub struct Settings {
     pub format: Format,
     pub output_file: Option<PathBuf>,
     pub raw: bool,
+    /// Of reports.
+    pub language: Language,
     /// The time that `now()` returns, if `--as-of` fixes it.
     pub as_of: Option<DateTime<Utc>>,
     pub memory_limit_bytes: Option<usize>,

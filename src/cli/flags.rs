@@ -69,6 +69,9 @@ pub struct Flags {
     /// In CSV, put no apostrophe before text that a spreadsheet would run as a formula
     #[arg(long, help_heading = "Output")]
     pub raw: bool,
+    /// The language of reports: en or zh-CN [default: the locale's]
+    #[arg(long, value_name = "LANGUAGE", help_heading = "Output")]
+    pub lang: Option<String>,
 
     /// Past this, such as 4G, a query spills to disk or fails
     #[arg(long, value_name = "SIZE", help_heading = "Resources")]
@@ -104,6 +107,7 @@ impl Flags {
             config: self.config.or(base.config),
             format: self.format.or(base.format),
             output: self.output.or(base.output),
+            lang: self.lang.or(base.lang),
             memory_limit: self.memory_limit.or(base.memory_limit),
             threads: self.threads.or(base.threads),
             cluster: self.cluster.or(base.cluster),

@@ -97,7 +97,7 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
             return check::run(settings.session(), &names, options.over(check_options), &settings.output());
         }
         Some(Command::Report { name, .. }) => {
-            capsql_report::run(settings.session(), name.as_deref(), settings.output())
+            capsql_report::run(settings.session(), name.as_deref(), settings.output(), settings.language)
         }
         Some(Command::Serve { options, .. }) => serve::run(settings.session(), options.over(serve_options)),
         Some(Command::Bench { plan, options, .. }) => {

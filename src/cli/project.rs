@@ -60,6 +60,7 @@ struct File {
     output: Option<PathBuf>,
     #[serde(default)]
     raw: bool,
+    lang: Option<String>,
     #[serde(alias = "memory-limit")]
     memory_limit: Option<Value>,
     threads: Option<usize>,
@@ -156,6 +157,7 @@ impl Project {
             format: file.format,
             output: file.output.map(|output| folder.join(output)),
             raw: file.raw,
+            lang: file.lang,
             memory_limit: file.memory_limit.map(as_text),
             threads: file.threads,
             cluster: file.cluster,

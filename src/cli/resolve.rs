@@ -8,6 +8,7 @@ use capsql_core::library::LibraryOptions;
 use capsql_core::output::{Format, refuse_to_replace_an_input, warn};
 use capsql_core::session::Inputs;
 use capsql_planner::{Spelling, ValueType, convert, did_you_mean};
+use capsql_report::Language;
 use capsql_sources::{DEMO_ZONE, Input, Reading, SourceOptions};
 use chrono::format::StrftimeItems;
 use chrono::{DateTime, Datelike, Utc};
@@ -74,6 +75,7 @@ pub fn resolve(flags: Flags, mut project: Project) -> Result<Settings> {
         },
         output_file: flags.output,
         raw: flags.raw,
+        language: flags.lang.as_deref().map_or_else(|| Ok(Language::of_locale()), Language::named).at("--lang")?,
         memory_limit_bytes: flags.memory_limit.as_deref().map(memory_bytes).transpose()?,
         cluster: flags.cluster.as_deref().map(Address::of_url).transpose().at("--cluster")?,
         args: flags.arg.iter().map(|text| key_and_value(text)).collect::<Result<_>>()?,

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod charts;
+mod chinese;
 mod custom;
 mod formats;
 

@@ -119,10 +119,11 @@ impl Folder {
         std::fs::read_to_string(self.path().join(name)).unwrap()
     }
 
-    /// The machine's zone is UTC.
+    /// The machine's zone is UTC, and its locale is C, so reports are in English.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.args(arguments).current_dir(self.path()).env_clear().env("TZ", "UTC").env("HOME", self.path());
+        command.env("LANG", "C");
         command
     }
 

@@ -11,7 +11,8 @@ use datafusion::common::TableReference;
 use super::document::{Document, Fence, Part};
 use super::options::{Options, Show};
 use super::runner::Runner;
-use super::table::{Table, text_of};
+use super::table::{Table, heading, text_of};
+use super::translation::Translator;
 use super::{Figure, Item, Report, chart};
 
 /// The most that a chart draws, or a worksheet lists.
@@ -33,7 +34,7 @@ struct Evaluation<'a> {
     named: Vec<(String, &'a str)>,
 }
 
-pub fn evaluate(document: &Document, mut runner: Runner) -> Result<Report> {
+pub fn evaluate(document: &Document, mut runner: Runner, translator: Translator) -> Result<Report> {
     // As the first query, it is also where a bad argument is refused.
     let selected = document.value_names.iter().enumerate().map(|(place, name)| format!(", ${name} AS value_{place}"));
     let mut cells = runner.first_row(document, &format!("SELECT now(){}", selected.collect::<String>()))?.into_iter();
@@ -61,7 +62,7 @@ pub fn evaluate(document: &Document, mut runner: Runner) -> Result<Report> {
         }
     }
     evaluation.add_warnings();
-    Ok(Report { title: document.title.clone(), made_at: now.to_utc(), dateline, items: evaluation.items })
+    Ok(Report { title: document.title.clone(), made_at: now.to_utc(), dateline, items: evaluation.items, translator })
 }
 
 /// What a reader needs to know of how the report was run.
@@ -141,8 +142,9 @@ impl<'a> Evaluation<'a> {
             );
         }
         let zone = &self.runner.session.options.zone;
-        let names = rows.names().iter().map(|name| self.filled(name)).collect();
-        let table = Table { names, rows: rows.first(MAX_SHOWN_ROWS).cells(zone)?, total: rows.total };
+        let names: Vec<String> = rows.names().iter().map(|name| self.filled(name)).collect();
+        let headings = names.iter().map(|name| heading(name)).collect();
+        let table = Table { names, headings, rows: rows.first(MAX_SHOWN_ROWS).cells(zone)?, total: rows.total };
         let chart = if options.show.is_chart() { chart::draw(&table, &options, zone)? } else { None };
         let mut queries = vec![sql.trim()];
         for (name, earlier) in self.named.iter().rev() {

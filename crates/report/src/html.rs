@@ -9,9 +9,10 @@ use unicode_width::UnicodeWidthStr;
 use super::chart::Chart;
 use super::options::Show;
 use super::table::{Column, Table};
+use super::translation::Translator;
 use super::{Figure, Item, Report};
 
-/// A cell with more characters may be wrapped.
+/// A cell with more characters may be wrapped. A Chinese character counts as two.
 const MAX_UNWRAPPED_CHARACTERS: usize = 26;
 /// On a phone, a table wider than this is shown as one card for each row.
 const PHONE_CHARACTERS: usize = 54;
@@ -20,11 +21,14 @@ const MAX_UNFOLDED_CHARACTERS: usize = 260;
 const LINK_STARTS: [&str; 4] = ["https://", "http://", "mailto:", "#"];
 
 pub fn render(report: &Report) -> Result<Vec<u8>> {
+    let translator = &report.translator;
     let page = context! {
+        language => translator.language.tag(),
+        warning_label => translator.text("Warning:"),
         title => report.title.as_str(),
         dateline => report.dateline.as_str(),
         style => markup(include_str!("page.css")),
-        items => Value::from_iter(report.items.iter().map(item))
+        items => Value::from_iter(report.items.iter().map(|shown| item(shown, translator)))
     };
     let mut environment = Environment::new();
     environment.add_filter("percent", percent);
@@ -38,14 +42,14 @@ fn markup(html: &str) -> Value {
     Value::from_safe_string(html.to_owned())
 }
 
-fn item(item: &Item) -> Value {
+fn item(item: &Item, translator: &Translator) -> Value {
     match item {
         Item::Prose(text) => context! { kind => "prose", html => markup(&prose(text)) },
         Item::Notice(text) => context! { kind => "notice", text => text.as_str() },
         Item::Warnings(texts) => {
             context! { kind => "warnings", warnings => Value::from_iter(texts.iter().map(|text| warning(text))) }
         }
-        Item::Figure(shown) => figure(shown),
+        Item::Figure(shown) => figure(shown, translator),
     }
 }
 
@@ -72,13 +76,13 @@ fn prose(markdown: &str) -> String {
     html
 }
 
-fn figure(figure: &Figure) -> Value {
+fn figure(figure: &Figure, translator: &Translator) -> Value {
     let Figure { options, queries, table: result, chart: drawn } = figure;
     let (kind, content) = match (options.show, drawn) {
         (_, Some(drawn)) => ("chart", chart(drawn)),
         (Show::Text, _) => ("text", Value::from_iter(result.paragraphs())),
         (Show::Figures, _) if result.total > 0 => ("figures", Value::from_iter(result.columns().iter().map(column))),
-        _ => ("table", table(result)),
+        _ => ("table", table(result, translator)),
     };
     context! {
         kind => kind,
@@ -88,7 +92,7 @@ fn figure(figure: &Figure) -> Value {
     }
 }
 
-fn table(table: &Table) -> Value {
+fn table(table: &Table, translator: &Translator) -> Value {
     let columns = table.columns();
     let least_characters = |column: &Column| {
         let cells = column.texts.iter().map(|text| text.width().min(MAX_UNWRAPPED_CHARACTERS));
@@ -98,12 +102,12 @@ fn table(table: &Table) -> Value {
         is_wide => columns.iter().map(least_characters).sum::<usize>() > PHONE_CHARACTERS,
         columns => Value::from_iter(columns.iter().map(column)),
         rows => Value::from_iter(0..table.listed_rows()),
-        remark => table.remark(table.listed_rows()).unwrap_or_default()
+        remark => table.remark(table.listed_rows(), translator).unwrap_or_default()
     }
 }
 
 fn column(column: &Column) -> Value {
-    let is_long = column.texts.iter().any(|text| text.chars().count() > MAX_UNWRAPPED_CHARACTERS);
+    let is_long = column.texts.iter().any(|text| text.width() > MAX_UNWRAPPED_CHARACTERS);
     let class = match (column.is_number, is_long) {
         (true, _) => "number",
         (false, true) => "long",

@@ -9,6 +9,7 @@ mod markdown;
 mod options;
 mod runner;
 mod table;
+mod translation;
 mod workbook;
 
 use std::collections::{BTreeSet, HashSet};
@@ -26,7 +27,9 @@ use self::chart::Chart;
 use self::document::Document;
 use self::options::Options;
 use self::runner::Runner;
-use self::table::{Table, heading};
+use self::table::Table;
+pub use self::translation::Language;
+use self::translation::{Translator, translate};
 
 /// A report that has been run, apart from how it is written.
 struct Report {
@@ -35,6 +38,8 @@ struct Report {
     /// When, and on what, it was made.
     dateline: String,
     items: Vec<Item>,
+    /// For the words that are added as it is written.
+    translator: Translator,
 }
 
 enum Item {
@@ -57,7 +62,7 @@ struct Figure {
 impl Figure {
     /// For the formats that list a chart's data, where no axis gives the units.
     fn headings(&self) -> Vec<String> {
-        let mut headings: Vec<String> = self.table.names.iter().map(|name| heading(name)).collect();
+        let mut headings = self.table.headings.clone();
         let words = |text: &str| text.to_lowercase().replace('-', " ");
         for (keys, label_key) in [(&["x", "end"][..], "x label"), (&["y"], "y label")] {
             let Some(label) = self.options.get(label_key) else { continue };
@@ -85,7 +90,12 @@ impl Figure {
 type Render = fn(&Report) -> Result<Vec<u8>>;
 
 /// Writes a report to the output's file, or as Markdown to standard output.
-pub fn run(session_options: SessionOptions, name: Option<&str>, output: OutputOptions) -> Result<()> {
+pub fn run(
+    session_options: SessionOptions,
+    name: Option<&str>,
+    output: OutputOptions,
+    language: Language,
+) -> Result<()> {
     let OutputOptions { format, file: output, .. } = output;
     let render = renderer(output.as_deref(), format)?;
     // A report that is named is checked before any time is spent on reading.
@@ -110,8 +120,12 @@ pub fn run(session_options: SessionOptions, name: Option<&str>, output: OutputOp
         let listed = if taken.is_empty() { "It has none".to_owned() } else { format!("It takes {}", taken.join(", ")) };
         fail!("the report {name} has no parameter {key}.{} {listed}", did_you_mean(key, taken));
     }
+    let translator = Translator::new(&session_options.library, language, &name)?;
     let runner = runner.map_or_else(|| Runner::open(session_options), Ok)?;
-    let bytes = render(&evaluate::evaluate(&document, runner)?)?;
+    let mut report = evaluate::evaluate(&document, runner, translator)?;
+    translate(&mut report);
+    let bytes = render(&report)?;
+    report.translator.warn_of_missing();
     match output {
         Some(path) => write_whole_bytes(&path, &bytes),
         None => Ok(io::stdout().write_all(&bytes)?),

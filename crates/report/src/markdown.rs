@@ -7,6 +7,7 @@ use capsql_core::output::{Cell, markdown_text, without_controls};
 
 use super::options::{Options, Show};
 use super::table::{Table, heading, text_of};
+use super::translation::Translator;
 use super::{Figure, Item, Report};
 
 const MAX_SERIES_COLUMNS: usize = 12;
@@ -14,20 +15,22 @@ const MAX_SERIES_COLUMNS: usize = 12;
 pub fn render(report: &Report) -> Result<Vec<u8>> {
     let mut parts = vec![format!("# {}", escaped(&report.title)), paragraph(&report.dateline)];
     let mut shown_queries = HashSet::new();
+    let translator = &report.translator;
+    let warning_label = escaped(&translator.text("Warning:"));
     for item in &report.items {
         match item {
             Item::Prose(prose) => parts.push(prose.clone()),
             Item::Notice(notice) => parts.push(format!("> {}", paragraph(notice))),
             Item::Warnings(warnings) => {
-                parts.extend(warnings.iter().map(|warning| format!("> **Warning:** {}", escaped(warning))));
+                parts.extend(warnings.iter().map(|warning| format!("> **{warning_label}** {}", escaped(warning))));
             }
-            Item::Figure(figure) => parts.extend(parts_of(figure, &figure.new_sql(&mut shown_queries))),
+            Item::Figure(figure) => parts.extend(parts_of(figure, &figure.new_sql(&mut shown_queries), translator)),
         }
     }
     Ok((parts.join("\n\n") + "\n").into_bytes())
 }
 
-fn parts_of(figure: &Figure, sql: &str) -> Vec<String> {
+fn parts_of(figure: &Figure, sql: &str, translator: &Translator) -> Vec<String> {
     let Figure { options, table, .. } = figure;
     let mut parts = Vec::from_iter(options.get("title").map(|title| format!("**{}**", escaped(title))));
     match options.show {
@@ -42,12 +45,12 @@ fn parts_of(figure: &Figure, sql: &str) -> Vec<String> {
         _ => {
             let pivoted = by_series(table, options);
             let headings = match &pivoted {
-                Some(pivoted) => pivoted.names.iter().map(|name| heading(name)).collect(),
+                Some(pivoted) => pivoted.headings.clone(),
                 None => figure.headings(),
             };
             let table = pivoted.as_ref().unwrap_or(table);
             parts.extend((table.total > 0).then(|| grid(table, &headings)));
-            parts.extend(table.remark(table.listed_rows()));
+            parts.extend(table.remark(table.listed_rows(), translator));
         }
     }
     // The fence must be longer than any run of backticks in the SQL, or that run would close it.
@@ -98,10 +101,19 @@ fn by_series(table: &Table, options: &Options) -> Option<Table> {
     if names.len() > 1 && rows.len() == table.rows.len() {
         return None;
     }
-    let unit = options.get("y label").unwrap_or(&table.names[y]);
-    let headings = names.iter().map(|name| format!("{name} ({unit})"));
-    let names = leading.iter().map(|&place| table.names[place].clone()).chain(headings).collect();
-    Some(Table { names, total: rows.len(), rows })
+    let is_translated = table.headings[y] != heading(&table.names[y]);
+    let y_name = if is_translated { table.headings[y].as_str() } else { table.names[y].as_str() };
+    let unit = options.get("y label").unwrap_or(y_name);
+    let after_leading = |own: &[String]| -> Vec<String> {
+        let series = names.iter().map(|name| format!("{name} ({unit})"));
+        leading.iter().map(|&place| own[place].clone()).chain(series).collect()
+    };
+    Some(Table {
+        names: after_leading(&table.names),
+        headings: after_leading(&table.headings),
+        total: rows.len(),
+        rows,
+    })
 }
 
 fn escaped(text: &str) -> String {

@@ -89,6 +89,15 @@ impl Options {
         changed
     }
 
+    /// Changes the settings that a figure shows as they are.
+    pub fn change_wording(&mut self, change: impl Fn(&str) -> String) {
+        for key in ["title", "x label", "y label"] {
+            if let Some(value) = self.values.get_mut(key) {
+                *value = change(value.as_str());
+            }
+        }
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }

@@ -4,6 +4,8 @@ use capsql_core::error::{Result, failure};
 use capsql_core::output::{Cell, decimals_for, without_controls};
 use capsql_planner::did_you_mean;
 
+use super::translation::Translator;
+
 /// The most rows that a page lists.
 const MAX_LISTED_ROWS: usize = 200;
 /// A column whose name ends in one of these words is not an amount, so its numbers get no commas.
@@ -12,6 +14,8 @@ const NO_VALUE: &str = "–";
 
 pub struct Table {
     pub names: Vec<String>,
+    /// What the reader sees in place of each name.
+    pub headings: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
     /// The number of rows in the result, including those that were not kept.
     pub total: usize,
@@ -47,7 +51,7 @@ impl Table {
             let last_word = name.rsplit(['_', ' ']).next().unwrap_or_default().to_lowercase();
             let is_grouped = !LABEL_WORDS.contains(&last_word.as_str());
             Column {
-                heading: heading(name),
+                heading: self.headings[place].clone(),
                 texts: cells().map(|cell| readable(cell, decimals, is_grouped)).collect(),
                 is_number: cells().any(|cell| cell.number().is_some()),
             }
@@ -56,12 +60,12 @@ impl Table {
     }
 
     /// The note below a list of the first `shown` rows. There is one only if the result is empty or was cut short.
-    pub fn remark(&self, shown: usize) -> Option<String> {
+    pub fn remark(&self, shown: usize, translator: &Translator) -> Option<String> {
         if self.total == 0 {
-            return Some("There are no rows.".to_owned());
+            return Some(translator.text("There are no rows."));
         }
         let [first, all] = [shown, self.total].map(|count| with_commas(&count.to_string()));
-        (shown < self.total).then(|| format!("Cut short: these are the first {first} of {all} rows."))
+        (shown < self.total).then(|| translator.text(&format!("Cut short: these are the first {first} of {all} rows.")))
     }
 
     /// The first value of each row. NULLs are left out.

@@ -9,6 +9,7 @@ use rust_xlsxwriter::{DocProperties, Format, Workbook, Worksheet};
 
 use super::document::text_of;
 use super::options::Show;
+use super::translation::Translator;
 use super::{Figure, Item, Report};
 
 /// A sheet's name may have 31 characters, and some are needed for its number.
@@ -30,15 +31,19 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
     let mut sheets: Vec<Worksheet> = Vec::new();
     let mut queries: Vec<[String; 2]> = Vec::new();
     let mut shown_queries = HashSet::new();
+    let translator = &report.translator;
+    let warning_label = translator.text("Warning:");
     for item in &report.items {
         match item {
             Item::Prose(prose) => lines.extend(lines_of(prose)),
             Item::Notice(notice) => lines.push(plain(notice.clone())),
-            Item::Warnings(warnings) => lines.extend(warnings.iter().map(|text| plain(format!("Warning: {text}")))),
+            Item::Warnings(warnings) => {
+                lines.extend(warnings.iter().map(|text| plain(format!("{warning_label} {text}"))))
+            }
             Item::Figure(figure) => {
                 let section = lines.iter().rfind(|line| line.is_heading).map(|line| line.text.as_str());
                 let title = figure.options.get("title").or(section).unwrap_or_default().to_owned();
-                lines.extend(add_figure(figure, &title, &mut sheets).at(&title)?.into_iter().map(plain));
+                lines.extend(add_figure(figure, &title, &mut sheets, translator).at(&title)?.into_iter().map(plain));
                 queries.extend(figure.new_sql(&mut shown_queries).lines().map(|line| [title.clone(), line.to_owned()]));
             }
         }
@@ -47,7 +52,7 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
     // The report's own time is used, so that with --as-of the same data gives the same bytes.
     workbook.set_properties(&DocProperties::new().set_creation_datetime(&report.made_at));
     let (bold, wrapped) = (Format::new().set_bold(), Format::new().set_text_wrap());
-    let first = workbook.add_worksheet().set_name("Report")?.set_column_width(0, TEXT_COLUMN_WIDTH)?;
+    let first = workbook.add_worksheet().set_name(translator.text("Report"))?.set_column_width(0, TEXT_COLUMN_WIDTH)?;
     let mut row = 0;
     for line in lines {
         row += u32::from(line.is_heading && row > 0);
@@ -66,7 +71,12 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
 }
 
 /// Adds the figure's sheet, if it needs one. Returns the lines about it for the first sheet.
-fn add_figure(figure: &Figure, title: &str, sheets: &mut Vec<Worksheet>) -> Result<Vec<String>> {
+fn add_figure(
+    figure: &Figure,
+    title: &str,
+    sheets: &mut Vec<Worksheet>,
+    translator: &Translator,
+) -> Result<Vec<String>> {
     let Figure { options, table, .. } = figure;
     if options.show == Show::Text {
         return Ok(options.get("title").map(str::to_owned).into_iter().chain(table.paragraphs()).collect());
@@ -83,8 +93,8 @@ fn add_figure(figure: &Figure, title: &str, sheets: &mut Vec<Worksheet>) -> Resu
     if options.show == Show::Figures && table.total > 0 {
         said.extend(table.columns().iter().map(|column| format!("{}: {}", column.heading, column.texts.concat())));
     }
-    said.push(format!("{title}: see the sheet \"{name}\"."));
-    said.extend(table.remark(table.rows.len()));
+    said.push(format!("{title}: {}", translator.text(&format!("see the sheet \"{name}\"."))));
+    said.extend(table.remark(table.rows.len(), translator));
     Ok(said)
 }
 
