@@ -3,6 +3,7 @@
 mod access;
 mod answers;
 mod catalog;
+mod copy;
 mod limits;
 
 use std::io::{BufRead, BufReader};

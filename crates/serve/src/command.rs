@@ -4,6 +4,7 @@
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+use super::copy::{self, CopyFormat};
 use super::refusal::{Outcome, Refusal, refusal, refuse};
 
 /// The most names, keywords and operators in a statement. It bounds the depth of the syntax tree, and so the stack.
@@ -12,10 +13,10 @@ const MAX_TERMS: usize = 10_000;
 const MAX_SELECTS: usize = 500;
 
 /// The first words of what PostgreSQL or the engine would carry out. Any other is left to fail as bad SQL.
-const REFUSED: [&str; 25] = [
-    "alter", "analyze", "call", "cluster", "comment", "copy", "create", "delete", "do", "drop", "grant", "import",
-    "insert", "listen", "load", "lock", "merge", "notify", "refresh", "reindex", "replace", "revoke", "truncate",
-    "update", "vacuum",
+const REFUSED: [&str; 24] = [
+    "alter", "analyze", "call", "cluster", "comment", "create", "delete", "do", "drop", "grant", "import", "insert",
+    "listen", "load", "lock", "merge", "notify", "refresh", "reindex", "replace", "revoke", "truncate", "update",
+    "vacuum",
 ];
 
 /// What asyncpg needs to know of a list's type. It asks in SQL that only PostgreSQL can plan.
@@ -31,6 +32,11 @@ pub type Tokens = Vec<TokenWithSpan>;
 pub enum Command {
     Empty,
     Query(Tokens),
+    /// Sends the rows of a query to the client, as `COPY ... TO STDOUT` does.
+    Copy {
+        query: Tokens,
+        format: CopyFormat,
+    },
     Begin,
     /// Ends a transaction, and is answered with this tag. Nothing is ever written, so commit and rollback do the same.
     End(&'static str),
@@ -83,6 +89,7 @@ impl Command {
         let one_or_all = |name: &str| (name != "all").then(|| name.to_owned());
         Ok(match words[..] {
             [] => Self::Empty,
+            ["copy", ..] => copy::parse(&tokens[1..])?,
             ["begin", ..] | ["start", "transaction", ..] => Self::Begin,
             ["rollback", "to", ..] | ["rollback", _, "to", ..] => Self::NoOp("ROLLBACK"),
             ["commit" | "end", ..] => Self::End("COMMIT"),
@@ -133,13 +140,13 @@ impl Command {
     /// The command's query, which is the only part that may hold parameters.
     pub fn query(&self) -> Option<&Tokens> {
         match self {
-            Self::Query(query) | Self::Declare { query, .. } => Some(query),
+            Self::Query(query) | Self::Copy { query, .. } | Self::Declare { query, .. } => Some(query),
             _ => None,
         }
     }
 }
 
-fn text_of(token: &Token) -> String {
+pub fn text_of(token: &Token) -> String {
     match token {
         Token::Word(word) if word.quote_style.is_none() => word.value.to_lowercase(),
         Token::Word(word) => word.value.clone(),

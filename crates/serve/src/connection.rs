@@ -254,7 +254,7 @@ impl Connection<'_> {
     async fn bind(&mut self, bind: Bind) -> Outcome<()> {
         let Prepared { mut command, parameter_types, columns, .. } =
             self.find_prepared(bind.statement_name.as_deref().unwrap_or_default())?;
-        if let Command::Query(query) | Command::Declare { query, .. } = &mut command {
+        if let Command::Query(query) | Command::Copy { query, .. } | Command::Declare { query, .. } = &mut command {
             *query = parameters::with_values(query, &parameter_types, &bind, &self.server.warehouse.options.zone)?;
         }
         let portal = self.open(command, Formats(bind.result_column_format_codes)).await?;

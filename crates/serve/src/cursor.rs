@@ -10,6 +10,7 @@ use datafusion::dataframe::DataFrame;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
+use super::copy::CopyFormat;
 use super::encode::{self, Column, Formats};
 use super::limits::CancelOnDrop;
 use super::refusal::Outcome;
@@ -23,6 +24,13 @@ pub struct Cursor {
     /// Keeps the session's temporary files alive if the server reloads meanwhile.
     session: Arc<Session>,
     _cancel_on_drop: CancelOnDrop,
+}
+
+/// The messages in which rows are sent.
+#[derive(Clone)]
+pub enum Encoding {
+    Rows(Formats),
+    Copy(CopyFormat),
 }
 
 enum Stage {
@@ -39,11 +47,21 @@ impl Cursor {
     }
 
     /// Reads up to `most` rows, and returns their count and their encoded messages. Returns None at the end.
-    pub async fn read(&mut self, most: usize, formats: &Formats) -> Outcome<Option<(usize, BytesMut)>> {
+    pub async fn read(
+        &mut self,
+        most: usize,
+        encoding: &Encoding,
+        is_first: bool,
+    ) -> Outcome<Option<(usize, BytesMut)>> {
         let Some(batch) = self.next_batch().await? else { return Ok(None) };
         let (count, total) = (batch.num_rows().min(most), batch.num_rows());
         self.rest = (count < total).then(|| batch.slice(count, total - count));
-        Ok(Some((count, encode::rows(&batch.slice(0, count), &self.columns, formats, &self.session.options.zone)?)))
+        let (batch, zone) = (batch.slice(0, count), &self.session.options.zone);
+        let messages = match encoding {
+            Encoding::Rows(formats) => encode::rows(&batch, &self.columns, formats, zone)?,
+            Encoding::Copy(format) => format.rows(&batch, &self.columns, zone, is_first)?,
+        };
+        Ok(Some((count, messages)))
     }
 
     async fn next_batch(&mut self) -> Outcome<Option<RecordBatch>> {

@@ -99,9 +99,7 @@ pub fn describe(columns: &[Column], formats: &Formats) -> Reply {
 pub fn rows(batch: &RecordBatch, columns: &[Column], formats: &Formats, zone: &str) -> Outcome<BytesMut> {
     let mut rows = vec![BytesMut::new(); batch.num_rows()];
     for (place, (array, column)) in batch.columns().iter().zip(columns).enumerate() {
-        let is_as_described = wire_type(array.data_type()) == column.wire_type;
-        let array = if is_as_described { array.clone() } else { cast(array, &column.data_type)? };
-        for (row, value) in rows.iter_mut().zip(values(&array, &column.wire_type, formats.is_binary(place), zone)?) {
+        for (row, value) in rows.iter_mut().zip(column_values(array, column, formats.is_binary(place), zone)?) {
             put_value(row, value);
         }
     }
@@ -110,11 +108,18 @@ pub fn rows(batch: &RecordBatch, columns: &[Column], formats: &Formats, zone: &s
     Ok(messages)
 }
 
+/// Each row's value in the type that the client was told, or None for NULL.
+pub fn column_values(array: &ArrayRef, column: &Column, is_binary: bool, zone: &str) -> Outcome<Vec<Option<Vec<u8>>>> {
+    let is_as_described = wire_type(array.data_type()) == column.wire_type;
+    let array = if is_as_described { array.clone() } else { cast(array, &column.data_type)? };
+    values(&array, &column.wire_type, is_binary, zone)
+}
+
 fn cast(array: &ArrayRef, to: &DataType) -> Outcome<ArrayRef> {
     Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
-fn put_value(out: &mut impl BufMut, value: Option<Vec<u8>>) {
+pub fn put_value(out: &mut impl BufMut, value: Option<Vec<u8>>) {
     out.put_i32(value.as_ref().map_or(-1, |bytes| bytes.len() as i32));
     out.put_slice(&value.unwrap_or_default());
 }

@@ -9,7 +9,7 @@ use pgwire::messages::response::{CommandComplete, EmptyQueryResponse};
 
 use super::command::Command;
 use super::connection::{Connection, Content, Portal};
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Encoding};
 use super::encode::{Column, Formats};
 use super::limits::run_on_own_thread;
 use super::planning::Planner;
@@ -68,7 +68,7 @@ impl Connection<'_> {
     pub async fn execute(&mut self, portal: Portal, most_rows: usize) -> Outcome<Option<Portal>> {
         match portal.content {
             Content::Rows(cursor) => {
-                let (cursor, rows) = self.send_rows(cursor, &portal.formats, most_rows).await?;
+                let (cursor, rows) = self.send_rows(cursor, Encoding::Rows(portal.formats.clone()), most_rows).await?;
                 if rows == most_rows {
                     self.wire.put(Reply::PortalSuspended(PortalSuspended::new()))?;
                 } else {
@@ -85,6 +85,13 @@ impl Connection<'_> {
             // A query's portal holds its rows, so none comes here.
             Command::Empty | Command::Query(_) => {
                 return self.wire.put(Reply::EmptyQueryResponse(EmptyQueryResponse::new()));
+            }
+            Command::Copy { query, format } => {
+                let cursor = self.plan(move |planner| planner.open(query)).await?;
+                format.opening(&cursor.columns).into_iter().try_for_each(|reply| self.wire.put(reply))?;
+                let (_, rows) = self.send_rows(cursor, Encoding::Copy(format.clone()), usize::MAX).await?;
+                format.closing(rows).into_iter().try_for_each(|reply| self.wire.put(reply))?;
+                return self.complete(format!("COPY {rows}"));
             }
             Command::NoOp(tag) => tag,
             Command::Begin => {
@@ -127,7 +134,7 @@ impl Connection<'_> {
             Command::Fetch { name, rows } => {
                 let portal = self.take_portal(&name)?;
                 let Content::Rows(cursor) = portal.content else { refuse!(INVALID_CURSOR_STATE, "{name} has no rows") };
-                let (cursor, rows) = self.send_rows(cursor, formats, rows).await?;
+                let (cursor, rows) = self.send_rows(cursor, Encoding::Rows(formats.clone()), rows).await?;
                 self.keep_portal(name, Portal { content: Content::Rows(cursor), ..portal })?;
                 return self.complete(format!("FETCH {rows}"));
             }
@@ -146,13 +153,18 @@ impl Connection<'_> {
     }
 
     /// A batch at a time, so that a slow reader holds the query back and no result is held whole.
-    async fn send_rows(&mut self, mut cursor: Cursor, formats: &Formats, most_rows: usize) -> Outcome<(Cursor, usize)> {
+    async fn send_rows(
+        &mut self,
+        mut cursor: Cursor,
+        encoding: Encoding,
+        most_rows: usize,
+    ) -> Outcome<(Cursor, usize)> {
         let mut sent = 0;
         while sent < most_rows {
-            let (formats, wanted) = (formats.clone(), most_rows - sent);
+            let (encoding, wanted, is_first) = (encoding.clone(), most_rows - sent, sent == 0);
             let (engine, statement) = (self.server.warehouse.engine.clone(), cursor.statement.clone());
             let read = run_on_own_thread(engine, statement, move || async move {
-                let rows = cursor.read(wanted, &formats).await?;
+                let rows = cursor.read(wanted, &encoding, is_first).await?;
                 Ok((cursor, rows))
             });
             let rows;

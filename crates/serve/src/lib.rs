@@ -7,6 +7,7 @@ mod access;
 mod catalog;
 mod command;
 mod connection;
+mod copy;
 mod cursor;
 mod encode;
 mod execute;

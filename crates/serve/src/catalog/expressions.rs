@@ -62,7 +62,14 @@ impl Adapter<'_> {
             Expr::Collate { expr: value, collation } => {
                 matches!(parts_of(collation).pop().as_deref(), Some("default" | "C")).then(|| (**value).clone())
             }
-            Expr::BinaryOp { op, .. } => {
+            Expr::BinaryOp { left, op, right } => {
+                // ADBC compares a type's functions with the OID 0. The catalogue holds them by name, and `-` for none.
+                if !self.reads_data
+                    && matches!(&**left, Expr::Identifier(name) if matches!(name.value.as_str(), "typreceive" | "typsend"))
+                    && right.to_string() == "0"
+                {
+                    **right = text("-");
+                }
                 if matches!(op, BinaryOperator::PGCustomBinaryOperator(name) if name == &["pg_catalog", "~"]) {
                     *op = BinaryOperator::PGRegexMatch;
                 }
