@@ -13,20 +13,25 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 
+use super::psql;
 use super::shell::Shell;
 use crate::help;
 use crate::settings::key_and_value;
 
+pub const FORMATS: [&str; 6] = ["table", "vertical", "csv", "json", "ndjson", "markdown"];
+
 /// Each command with its arguments, and what it does.
-pub const COMMANDS: [(&str, &str); 11] = [
+pub const COMMANDS: [(&str, &str); 13] = [
     (".help [NAME]", "these commands, or the help of a query or function"),
-    (".tables", "list the tables"),
+    (".tables [PATTERN]", "list the tables; * stands for any text"),
     (".describe NAME", "the columns of a table, a saved query or a call"),
     (".queries [TAG]", "list the saved queries and table functions"),
     (".run NAME [KEY=VALUE]...", "run one; quote a value that has spaces"),
-    (".chart [COLUMN]", "draw the last result"),
+    (".chart [COLUMN]...", "draw the last result"),
     (".save FILE", "write the last result, or its SQL as NAME.sql"),
-    (".format [FORMAT]", "table, csv, json, ndjson or markdown"),
+    (".format [FORMAT]", "table, vertical, csv, json, ndjson or markdown"),
+    (".pager [on|off]", "page what is taller than the terminal"),
+    (".print TEXT", "print a line of text"),
     (".timer [on|off]", "show how long each statement takes"),
     (".reload", "read the data and the query files again"),
     (".quit", "leave, as Ctrl-D does"),
@@ -39,33 +44,37 @@ pub fn command_names() -> impl Iterator<Item = &'static str> {
 impl Shell {
     pub(super) fn run_command(&mut self, line: &str) -> Result<()> {
         let line = line.trim_end_matches([';', ' ']);
+        // Its text is not split into words, so it may have an apostrophe.
+        if let Some(text) = line.strip_prefix(".print").filter(|text| text.is_empty() || text.starts_with(' ')) {
+            return Ok(writeln!(io::stdout(), "{}", text.trim_start())?);
+        }
         let words = words(line)?;
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         match words[..] {
             [".help"] => {
                 let commands: String =
                     COMMANDS.iter().map(|(usage, meaning)| format!("{usage:<25} {meaning}\n")).collect();
-                Ok(writeln!(
-                    io::stdout(),
-                    "{commands}\nSQL ends with a semicolon. Tab completes names, and Ctrl-C stops a query."
-                )?)
+                let keys = "SQL ends with a semicolon. Tab completes names, and Ctrl-C stops a query.";
+                self.print_text(&format!("{commands}\n{keys}\n{}\n", psql::HELP))
             }
-            [".help", name] => {
-                Ok(write!(io::stdout(), "{}", help::show(&self.session.library, &self.settings, name)?)?)
+            [".help", name] => self.print_text(&help::show(&self.session.library, &self.settings, name)?),
+            [".tables"] | [".tables", _] => {
+                let pattern = words.get(1).copied().unwrap_or("*").to_lowercase();
+                let mut names = self.session.table_names();
+                names.retain(|name| fits_pattern(&name.to_lowercase(), &pattern));
+                self.print_rows(&Rows::of_texts(["table"], names.into_iter().map(|name| [name]).collect())?)
             }
-            [".tables"] => self.printer.print(&Rows::of_texts(
-                ["table"],
-                self.session.table_names().into_iter().map(|name| [name]).collect(),
-            )?),
             [".describe", _, ..] => self.describe(line.trim_start_matches(".describe")),
             [".queries"] | [".queries", _] => {
-                self.printer.print(&help::listing(&self.session.library, &self.settings, words.get(1).copied())?)
+                let tag = words.get(1).copied();
+                let listing = help::listing(&self.session.library, &self.settings, tag, self.printer.format)?;
+                self.print_rows(&listing)
             }
             [".run", name, ref args @ ..] => {
                 let args = args.iter().filter(|word| **word != "--arg").map(|arg| key_and_value(arg));
                 self.run_query(name, &args.collect::<Result<Vec<_>>>()?)
             }
-            [".chart"] | [".chart", _] => self.chart(words.get(1).copied()),
+            [".chart", ref columns @ ..] => self.chart(columns),
             [".save", file] => self.save(Path::new(file)),
             [".format"] => Ok(writeln!(io::stdout(), "{}", format!("{:?}", self.printer.format).to_lowercase())?),
             [".format", name] => {
@@ -73,12 +82,16 @@ impl Shell {
                     .ok()
                     .filter(|format| !matches!(format, Format::Parquet | Format::Xlsx));
                 self.printer.format = format.ok_or_else(|| {
-                    failure!("the formats are {}. `.save` also writes .parquet and .xlsx", COMMANDS[7].1)
+                    failure!("the formats are {}. `.save` also writes .parquet and .xlsx", FORMATS.join(", "))
                 })?;
                 Ok(())
             }
             [".timer"] | [".timer", "on" | "off"] => {
                 self.shows_time = words.get(1).map_or(!self.shows_time, |state| *state == "on");
+                Ok(())
+            }
+            [".pager"] | [".pager", "on" | "off"] => {
+                self.pager.is_on = words.get(1).map_or(!self.pager.is_on, |state| *state == "on");
                 Ok(())
             }
             [".reload"] => {
@@ -113,7 +126,7 @@ impl Shell {
             && !self.session.table_names().contains(&name)
             && entry.definition()?.parameters.iter().any(|parameter| parameter.default.is_none())
         {
-            return Ok(write!(io::stdout(), "{}", help::show(&self.session.library, &self.settings, &name)?)?);
+            return self.print_text(&help::show(&self.session.library, &self.settings, &name)?);
         }
         let sql = format!("SELECT * FROM {relation}");
         let plan = self.engine.run(async |work| self.session.plan(&sql, work).await)?;
@@ -122,7 +135,7 @@ impl Shell {
         let plan = plan.map(|plan| TypeCoercion::new().analyze(plan, config.options())).transpose()?;
         let fields = plan.iter().flat_map(|plan| plan.schema().fields());
         let columns = fields.map(|field| [field.name().clone(), sql_type(field.data_type())]).collect();
-        self.printer.print(&Rows::of_texts(["column", "type"], columns)?)
+        self.print_rows(&Rows::of_texts(["column", "type"], columns)?)
     }
 
     fn save(&mut self, path: &Path) -> Result<()> {
@@ -144,13 +157,19 @@ impl Shell {
             fail!("there is no SQL to save yet")
         };
         Definition::parse(&sql).map_err(Error::Failed).at("only a query or a function can be saved")?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        if library::built_in(self.settings.library.built_in).get(&name).is_some() {
+            fail!(
+                "{name} is built in, and your query would replace it wherever it is called. \
+                 Choose another name, such as my_{name}. To save the result, write .save {name}.csv"
+            );
+        }
         if let Some(folder) = self.settings.library.own_query_folder.as_ref().filter(|_| path.components().count() == 1)
         {
             std::fs::create_dir_all(folder).at(folder.display())?;
             path = folder.join(path);
         }
-        let entry =
-            Entry::new(&path.file_stem().unwrap_or_default().to_string_lossy(), Some(path.display().to_string()), sql);
+        let entry = Entry::new(&name, Some(path.display().to_string()), sql);
         entry.definition()?;
         if path.exists() {
             fail!("{} exists. Choose another name, or remove it first", path.display());
@@ -160,6 +179,13 @@ impl Shell {
         self.session.library.add(entry);
         Ok(())
     }
+}
+
+/// In the pattern, `*` stands for any text.
+fn fits_pattern(name: &str, pattern: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return name == pattern };
+    let Some(tail) = name.strip_prefix(start) else { return false };
+    (0..=tail.len()).filter_map(|skipped| tail.get(skipped..)).any(|end| fits_pattern(end, rest))
 }
 
 fn sql_type(data_type: &DataType) -> String {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use capsql_core::session::{Lexeme, Session, is_complete, is_word_character, lex};
+use capsql_core::session::{Lexeme, Session, is_word_character, lex};
 use datafusion::common::TableReference;
 use rustyline::completion::{Completer, FilenameCompleter};
 use rustyline::highlight::{CmdKind, Highlighter};
@@ -11,7 +11,8 @@ use rustyline::hint::{Hint, Hinter};
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
-use super::commands::command_names;
+use super::commands::{FORMATS, command_names};
+use super::script::is_finished;
 
 /// Only the common keywords are listed. The parser knows about a thousand, and most of those are valid column names.
 const KEYWORDS: &str = "all and as asc between by case cast create cross default desc describe distinct drop else end \
@@ -68,9 +69,9 @@ impl Names {
             ["."] => command_names().map(|name| name[1..].to_owned()).collect(),
             [".run"] => queries.collect(),
             [".run", query, ..] => parameters(query, "=").collect(),
-            [".help"] => queries.chain(self.functions.clone()).collect(),
-            [".format"] => ["table", "csv", "json", "ndjson", "markdown"].map(str::to_owned).to_vec(),
-            [".describe"] | [.., "from" | "join"] => tables.chain(queries).collect(),
+            [".help" | "\\h" | "\\df" | "\\sf"] => queries.chain(self.functions.clone()).collect(),
+            [".format"] => FORMATS.map(str::to_owned).to_vec(),
+            [".describe" | "\\d" | "\\d+" | "\\dt"] | [.., "from" | "join"] => tables.chain(queries).collect(),
             _ => {
                 let line = line.to_lowercase();
                 let mentioned: BTreeSet<&str> = line.split(|next| !is_word_character(next)).collect();
@@ -145,8 +146,8 @@ impl Highlighter for Names {
 impl Validator for Names {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let input = context.input();
-        let is_finished = input.trim().is_empty() || is_complete(input) || super::as_command(input).is_some();
-        Ok(if is_finished { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+        let can_run = is_finished(input) || super::as_command(input).is_some();
+        Ok(if can_run { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }
 
@@ -167,7 +168,7 @@ impl Hinter for Names {
     type Hint = Unfinished;
 
     fn hint(&self, line: &str, cursor: usize, _: &Context<'_>) -> Option<Unfinished> {
-        (cursor == line.len() && line.ends_with('\n') && !is_complete(line)).then_some(Unfinished)
+        (cursor == line.len() && line.ends_with('\n') && !is_finished(line)).then_some(Unfinished)
     }
 }
 

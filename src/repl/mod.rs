@@ -2,6 +2,9 @@
 
 mod commands;
 mod editor;
+mod pager;
+mod psql;
+mod script;
 mod shell;
 
 use std::path::PathBuf;
@@ -60,6 +63,7 @@ pub fn interact(settings: Settings) -> Result<()> {
             warn(&format!("the history can't be saved: {error}"));
             history = None;
         }
+        shell.pager.terminal_rows = editor.dimensions().map(|(_, rows)| usize::from(rows));
         match shell.run_script(as_command(&input).unwrap_or(&input), None) {
             Ok(()) => {}
             Err(Error::Interrupted) => note("Interrupted."),
@@ -72,8 +76,8 @@ pub fn interact(settings: Settings) -> Result<()> {
 /// Translates the words that people know from other prompts, such as `exit`, into dot commands.
 fn as_command(input: &str) -> Option<&'static str> {
     match input.trim().trim_end_matches(';') {
-        "help" | "?" | "\\?" => Some(".help"),
-        "quit" | "exit" | "\\q" => Some(".quit"),
+        "help" | "?" => Some(".help"),
+        "quit" | "exit" => Some(".quit"),
         _ => None,
     }
 }

@@ -3,13 +3,16 @@
 use std::io::Write;
 use std::time::Instant;
 
-use capsql_core::error::{At, Result, fail};
+use capsql_core::error::{At, Result, fail, failure};
 use capsql_core::library;
-use capsql_core::output::{Format, Printer, Rows, chart, note, terminal_width, warn};
-use capsql_core::session::{Engine, Session, Work, split};
+use capsql_core::output::{Format, Printer, Rows, chart, note, report, terminal_width, warn};
+use capsql_core::session::{Engine, Session, Work};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 
+use super::pager::Pager;
+use super::psql::as_dot_command;
+use super::script::{Kind, Step, steps};
 use crate::settings::Settings;
 
 /// At the prompt, more rows than this would scroll the table's header off the screen.
@@ -22,6 +25,7 @@ pub struct Shell {
     pub(super) session: Session,
     pub(super) settings: Settings,
     pub(super) printer: Printer,
+    pub(super) pager: Pager,
     pub(super) is_interactive: bool,
     pub(super) shows_time: bool,
     pub(super) has_quit: bool,
@@ -29,6 +33,8 @@ pub struct Shell {
     pub(super) last_result: Option<LastResult>,
     /// The broken query files that the user has not yet been warned about.
     pub(super) broken_files: Vec<(String, String)>,
+    /// Whether a backslash command was unknown. The script goes on, and fails at its end.
+    has_skipped_a_line: bool,
 }
 
 pub struct LastResult {
@@ -48,27 +54,42 @@ impl Shell {
             session,
             settings,
             printer,
+            pager: Pager { is_on: true, terminal_rows: None },
             is_interactive,
             shows_time: false,
             has_quit: false,
             last_sql: None,
             last_result: None,
+            has_skipped_a_line: false,
         })
     }
 
-    /// Runs the statements in order, and stops at the first error.
+    /// Runs the statements in order, and stops at the first error. An unknown backslash command fails only its own line.
     pub fn run_script(&mut self, script: &str, file: Option<&str>) -> Result<()> {
         self.warn_of_broken_files(None);
-        let pieces = split(script);
-        for piece in &pieces {
-            let outcome = if piece.is_command { self.run_command(piece.text) } else { self.run_sql(piece.text) };
-            match file {
-                Some(file) => outcome.at(format_args!("{file}, statement at line {}", piece.line))?,
-                None if pieces.len() > 1 && piece.line > 1 => {
-                    outcome.at(format_args!("statement at line {}", piece.line))?
-                }
-                None => outcome?,
-            }
+        let steps = steps(script);
+        for &Step { kind, text, line } in &steps {
+            let placed = |outcome: Result<()>| match file {
+                Some(file) => outcome.at(format_args!("{file}, statement at line {line}")),
+                None if steps.len() > 1 && line > 1 => outcome.at(format_args!("statement at line {line}")),
+                None => outcome,
+            };
+            placed(match kind {
+                Kind::Sql => self.run_sql(text),
+                Kind::VerticalSql => self.run_sql_vertically(text),
+                Kind::DotCommand => self.run_command(text),
+                Kind::BackslashCommand => match as_dot_command(text, self.printer.format) {
+                    Ok(command) => self.run_command(&command),
+                    Err(unknown) => {
+                        if let Err(error) = placed(Err(unknown)) {
+                            report(&error);
+                        }
+                        self.has_skipped_a_line = true;
+                        Ok(())
+                    }
+                },
+                Kind::Misplaced => Err(failure!("end the statement with a semicolon before {text}")),
+            })?;
             if self.has_quit {
                 break;
             }
@@ -82,7 +103,22 @@ impl Shell {
     }
 
     pub fn finish(&mut self) -> Result<()> {
+        if self.has_skipped_a_line {
+            fail!("a backslash command was skipped, as the error above says");
+        }
         self.printer.finish()
+    }
+
+    pub(super) fn print_text(&self, text: &str) -> Result<()> {
+        self.pager.show(text, &self.engine)
+    }
+
+    pub(super) fn print_rows(&mut self, rows: &Rows) -> Result<()> {
+        if self.printer.shows_tables() {
+            self.print_text(&self.printer.text_of(rows)?)
+        } else {
+            self.printer.print(rows)
+        }
     }
 
     /// Warns once about each broken file. The query that is about to run is skipped, because it gives an error itself.
@@ -100,10 +136,21 @@ impl Shell {
         Ok(())
     }
 
+    fn run_sql_vertically(&mut self, sql: &str) -> Result<()> {
+        let format = self.printer.format;
+        if self.printer.file.is_none() {
+            self.printer.format = Format::Vertical;
+        }
+        let outcome = self.run_sql(sql);
+        self.printer.format = format;
+        outcome
+    }
+
     fn show(&mut self, plan: impl AsyncFnOnce(&mut Session, &Work) -> Result<Option<LogicalPlan>>) -> Result<()> {
         let started = Instant::now();
-        let Self { engine, session, printer, is_interactive, .. } = self;
-        let shows_preview = *is_interactive && printer.format == Format::Table && printer.file.is_none();
+        let Self { engine, session, printer, pager, is_interactive, .. } = self;
+        let shows_preview = *is_interactive && printer.shows_tables();
+        let mut for_pager: Option<(String, String, Vec<String>)> = None;
         let result = engine.run(async |work| {
             let Some(plan) = plan(session, work).await? else { return Ok(None) };
             let stream = session.execute(plan.clone(), work).await?;
@@ -117,22 +164,35 @@ impl Shell {
             }
             let rows = Rows::collect(stream, KEPT_ROWS).await?;
             work.hide_progress();
-            printer.print_stream(rows.first(SHOWN_ROWS).stream(), || ()).await?;
-            match rows.total {
-                1 => note("1 row"),
-                total @ 0..=SHOWN_ROWS => note(&format!("{total} rows")),
-                total => note(&format!(
-                    "{total} rows, of which the first {SHOWN_ROWS} are shown. `.save FILE` writes them all"
-                )),
+            let text = printer.text_of(&rows.first(SHOWN_ROWS))?;
+            let count = match rows.total {
+                1 => "1 row".to_owned(),
+                total @ 0..=SHOWN_ROWS => format!("{total} rows"),
+                total => {
+                    format!("{total} rows, of which the first {SHOWN_ROWS} are shown. `.save FILE` writes them all")
+                }
+            };
+            if pager.is_needed_for(&text) {
+                // The warnings wait until the pager has ended, because it would push them off the screen.
+                for_pager = Some((text, count, work.statement.warnings().take()));
+            } else {
+                write!(std::io::stdout(), "{text}")?;
+                note(&count);
             }
             Ok(Some(LastResult { plan, rows: Some(rows) }))
         })?;
+        let seconds = started.elapsed().as_secs_f64();
         self.last_result = result.or(self.last_result.take());
+        if let Some((text, count, warnings)) = for_pager {
+            self.print_text(&text)?;
+            note(&count);
+            warnings.iter().for_each(|warning| warn(warning));
+        }
         if self.is_interactive {
             self.printer.finish()?;
         }
         if self.shows_time {
-            note(&format!("Time: {:.3} s", started.elapsed().as_secs_f64()));
+            note(&format!("Time: {seconds:.3} s"));
         }
         Ok(())
     }
@@ -149,17 +209,18 @@ impl Shell {
         })
     }
 
-    pub(super) fn chart(&mut self, column: Option<&str>) -> Result<()> {
+    pub(super) fn chart(&mut self, columns: &[&str]) -> Result<()> {
         let zone = self.settings.inputs.zone.clone();
-        self.with_last_result(async |stream, work| {
+        let mut drawn = String::new();
+        self.with_last_result(async |stream, _| {
             let rows = Rows::collect(stream, KEPT_ROWS).await?;
             if !rows.is_whole() {
                 fail!("the last result has over {KEPT_ROWS} rows: group it before charting it");
             }
             let width = terminal_width().unwrap_or(100);
-            let chart = chart::render(&rows.names(), &rows.cells(&zone)?, column, width)?;
-            work.hide_progress();
-            Ok(write!(std::io::stdout(), "{chart}")?)
-        })
+            drawn = chart::render(&rows.names(), &rows.cells(&zone)?, columns, width)?;
+            Ok(())
+        })?;
+        self.print_text(&drawn)
     }
 }

@@ -131,6 +131,63 @@ fn list_gives_the_public_queries_with_their_summaries() {
 }
 
 #[test]
+fn list_goes_by_topic_with_the_main_questions_first() {
+    let folder = Folder::new();
+    assert!(folder.csv(&["list"]).starts_with("name,tags,summary\nplan,"));
+    let table = folder.run(&["list"]).succeeded().stdout;
+    let mut topics: Vec<&str> = table.lines().filter_map(|line| line.split('│').nth(1)).map(str::trim).collect();
+    topics.dedup();
+    assert_eq!(topics[..5], ["topic", "main", "report", "check", "sizing"]);
+    assert_eq!(topics.iter().collect::<std::collections::BTreeSet<_>>().len(), topics.len(), "{topics:?}");
+}
+
+#[test]
+fn the_commands_of_psql_work_in_a_script() {
+    let folder = Folder::new();
+    let script = "\\dt quota_p*\n\\d storage\n\\echo it's here\nSELECT '\n\\q' AS a \\g\n\\q\nSELECT 1 / 0";
+    let printed = folder.csv(&["-c", script]);
+    assert!(printed.starts_with("table\nquota_projects\ncolumn,type\nday,DATE\n"), "{printed}");
+    assert!(printed.ends_with("it's here\na\n\"\n\\q\"\n"), "{printed}");
+}
+
+#[test]
+fn an_unknown_backslash_command_fails_only_its_own_line() {
+    let folder = Folder::new();
+    let outcome = folder.run(&["--format", "csv", "-c", "SELECT 1 AS a;\n\\nope it's\nSELECT 2 AS b;"]);
+    assert_eq!(outcome.failed_with(&["line 2", "no command \\nope"]).stdout, "a\n1\nb\n2\n");
+
+    // Half a statement must not run, because it would give an answer without its filter.
+    let outcome = folder.run(&["-c", "SELECT 1 AS a\n\\x\nWHERE false;"]);
+    assert_eq!(outcome.failed_with(&["line 2", "semicolon"]).stdout, "");
+}
+
+#[test]
+fn piped_rows_are_vertical_only_when_that_is_asked_for() {
+    let folder = Folder::new();
+    let sql = "SELECT value AS n, repeat('x', 500) AS wide FROM range(2) ORDER BY n";
+    let printed = |arguments: &[&str]| folder.run(arguments).succeeded().stdout;
+    assert!(!printed(&["-c", sql]).contains("row 1"));
+    assert_has(&printed(&["--format", "vertical", "-c", sql]), &["│ column │ row 2 of 2 ", "│ n      │ 1 "]);
+    let script = format!("\\x\n{sql};\n\\x\n{sql};\n{sql} \\gx\n{sql};");
+    assert_eq!(printed(&["-c", &script]).matches("row 1 of 2").count(), 2);
+}
+
+#[test]
+fn chart_draws_every_series() {
+    let rows = "(VALUES (DATE '2026-03-01', 1000, 'big', 5), (DATE '2026-03-02', 500, 'big', 6), \
+                (DATE '2026-03-01', 1, 'small', 7), (DATE '2026-03-02', 2, 'small', 8))";
+    let chart = Folder::new().csv(&["-c", &format!("SELECT * FROM {rows} AS t (day, cores, team, runs);\n.chart")]);
+    assert_has(&chart, &["\ncores\nbig   1000 │█", "\nsmall    2 │▄", "\nruns\nbig   6 │", "\nsmall 8 │"]);
+}
+
+#[test]
+fn save_does_not_replace_a_built_in_query() {
+    let folder = Folder::with_file("capsql.toml", "");
+    folder.run(&["-c", "SELECT 1 AS one;\n.save plan"]).failed_with(&["plan is built in", "my_plan"]);
+    assert!(!folder.path().join("queries/plan.sql").exists());
+}
+
+#[test]
 fn show_gives_the_help_the_parameters_and_the_sql() {
     let folder = with_greet();
     let shown = folder.run(&["show", "greet", "--queries", "mine"]).succeeded().stdout;

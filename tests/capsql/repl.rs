@@ -36,6 +36,10 @@ struct Terminal {
 
 impl Terminal {
     fn open(folder: &Folder) -> Self {
+        Self::with_pager(folder, "")
+    }
+
+    fn with_pager(folder: &Folder, pager: &str) -> Self {
         let size = PtySize { rows: ROWS, cols: COLUMNS, pixel_width: 0, pixel_height: 0 };
         let pair = native_pty_system().openpty(size).unwrap();
         let mut command = CommandBuilder::new(BINARY);
@@ -44,6 +48,7 @@ impl Terminal {
         command.env("HOME", folder.path());
         command.env("TERM", "xterm-256color");
         command.env("TZ", "UTC");
+        command.env("PAGER", pager);
         let child = pair.slave.spawn_command(command).unwrap();
         let mut reader = pair.master.try_clone_reader().unwrap();
         let (sender, output) = channel();
@@ -295,8 +300,12 @@ fn tables_align_chinese_text_and_fit_the_terminal() {
     );
     assert_eq!(wide.matches('库').count(), 30, "{wide}");
 
-    // Too many columns go on in a second table.
-    let profile = terminal.enter(".run load_profile");
+    // A few wide rows are shown vertically.
+    terminal.answers(".run load_profile", &["row 2 of 2", "│ gb_hours "]);
+
+    // With more rows, the columns that don't fit go on in a second table.
+    let profile = terminal.enter(".run load_profile step='5 minutes'");
+    assert!(!profile.contains("row 1 of") && profile.matches("│ bucket ").count() > 1, "{profile}");
     assert!(profile.contains("tasks_started") && profile.contains("gb_hours"), "{profile}");
     assert!(profile.lines().filter(|line| line.contains('│')).all(|row| row.starts_with('│') && row.ends_with('│')));
 }
@@ -326,6 +335,44 @@ fn ctrl_c_clears_the_progress_line() {
     terminal.wait_for("Ctrl-C stops it");
     let answer = terminal.cancel();
     assert!(!answer.contains("Ctrl-C stops it"), "{answer}");
+}
+
+#[test]
+fn a_backslash_command_needs_no_semicolon() {
+    let folder = project();
+    let mut terminal = Terminal::open(&folder);
+    terminal.answers(r"\dt", &["│ tasks "]);
+    terminal.answers(r"\d storage", &["│ bytes "]);
+    terminal.answers(r"\?", &[".pager", r"\dt"]);
+    terminal.answers(r"\nope", &["error", r"no command \nope"]);
+    terminal.answers(r"SELECT 6 * 7 AS answer \gx", &["│ answer │ 42 "]);
+    terminal.leaves_after("\\q\r");
+}
+
+#[cfg(unix)]
+#[test]
+fn only_a_tall_result_goes_to_the_pager_and_its_end_is_harmless() {
+    // Each row takes five lines.
+    let tall = r"SELECT value AS n FROM range(100) ORDER BY n \gx";
+    let folder = project();
+    folder.write("pager.sh", "cat > paged.txt\n");
+    let mut terminal = Terminal::with_pager(&folder, "/bin/sh pager.sh");
+    terminal.answers("SELECT 6 * 7 AS answer;", &["42"]);
+    assert!(!folder.path().join("paged.txt").exists());
+    assert!(terminal.enter(tall).ends_with("100 rows"));
+    assert!(folder.read("paged.txt").contains("row 100 of 100"));
+
+    folder.write("pager.sh", "exit 0\n");
+    assert!(terminal.enter(tall).ends_with("100 rows"));
+
+    folder.write("pager.sh", "echo paging\nexec sleep 600\n");
+    terminal.press(&format!("{tall}\r"));
+    terminal.wait_for("paging");
+    assert!(terminal.cancel().ends_with("100 rows"));
+
+    terminal.enter(".pager off");
+    terminal.press(&format!("{tall}\r"));
+    terminal.wait_until("the last row", |terminal| terminal.parser.screen().contents().contains("row 100 of 100"));
 }
 
 #[test]

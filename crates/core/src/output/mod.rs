@@ -11,6 +11,7 @@ mod writers;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
@@ -29,6 +30,7 @@ use crate::error::{At, Error, Result, fail};
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Table,
+    Vertical,
     Csv,
     Json,
     Ndjson,
@@ -102,6 +104,22 @@ impl Printer {
 
     pub fn print(&mut self, rows: &Rows) -> Result<()> {
         futures::executor::block_on(self.print_stream(rows.stream(), || ()))
+    }
+
+    /// Whether results are laid out as tables on standard output.
+    pub fn shows_tables(&self) -> bool {
+        matches!(self.format, Format::Table | Format::Vertical) && self.file.is_none()
+    }
+
+    /// Returns what `print` would write to standard output, in a format that is text.
+    pub fn text_of(&self, rows: &Rows) -> Result<String> {
+        let width = terminal_width().filter(|_| io::stdout().is_terminal());
+        let style = Style { format: self.format, zone: &self.zone, raw: self.raw, width };
+        let mut text: Vec<u8> = Vec::new();
+        let mut writer = Writer::new(&mut text, Arc::clone(&rows.schema), style)?;
+        rows.batches.iter().try_for_each(|batch| writer.write(batch))?;
+        writer.finish()?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
     /// `on_first_rows` is called before anything reaches the terminal.

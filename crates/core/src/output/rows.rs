@@ -14,8 +14,8 @@ use crate::error::Result;
 
 /// A result in memory, or its beginning.
 pub struct Rows {
-    schema: SchemaRef,
-    batches: Vec<RecordBatch>,
+    pub(super) schema: SchemaRef,
+    pub(super) batches: Vec<RecordBatch>,
     /// Those held, and those past the limit.
     pub total: usize,
 }

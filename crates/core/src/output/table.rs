@@ -10,8 +10,8 @@ use super::cell::{Cell, decimals_for, without_controls};
 const MIN_TEXT_WIDTH: usize = 28;
 /// A space either side, and a rule.
 const COLUMN_FRAME: usize = 3;
-/// A table that is too wide is turned on its side if it has this few rows.
-const MAX_ROWS_TO_TRANSPOSE: usize = 1;
+/// A table that is too wide for the terminal is shown vertically if it has this few rows.
+const MAX_VERTICAL_ROWS: usize = 12;
 
 #[derive(Clone)]
 pub struct Column {
@@ -49,7 +49,8 @@ pub fn terminal_width() -> Option<usize> {
     Table::new().width().map(usize::from).filter(|width| *width > 0)
 }
 
-/// No value is cut or hidden: what can't fit goes into a further table, led by the first column again.
+/// No value is cut or hidden. A few wide rows are shown vertically. Of more, what can't fit goes into a further table,
+/// led by the first column again.
 pub fn render(names: &[String], rows: &[Vec<Cell>], width: Option<usize>) -> String {
     let columns = readable_columns(names, rows);
     let width = width.unwrap_or(usize::MAX);
@@ -57,14 +58,8 @@ pub fn render(names: &[String], rows: &[Vec<Cell>], width: Option<usize>) -> Str
     if fits(&columns) {
         return draw(&columns, width);
     }
-    if (1..=MAX_ROWS_TO_TRANSPOSE).contains(&rows.len()) {
-        let side = |name: &str, text_of: fn(&Column) -> &String| Column {
-            name: name.to_owned(),
-            texts: columns.iter().map(text_of).cloned().collect(),
-            is_number: false,
-            can_wrap: true,
-        };
-        return draw(&[side("column", |column| &column.name), side("value", |column| &column.texts[0])], width);
+    if (1..=MAX_VERTICAL_ROWS).contains(&rows.len()) {
+        return draw_vertically(&columns, rows.len(), width);
     }
     let mut parts = vec![vec![columns[0].clone()]];
     for column in &columns[1..] {
@@ -76,6 +71,24 @@ pub fn render(names: &[String], rows: &[Vec<Cell>], width: Option<usize>) -> Str
         }
     }
     parts.iter().map(|part| draw(part, width)).collect()
+}
+
+/// A table for each row, with a line for each column.
+pub fn vertical(names: &[String], rows: &[Vec<Cell>], width: Option<usize>) -> String {
+    if rows.is_empty() {
+        return render(names, rows, width);
+    }
+    draw_vertically(&readable_columns(names, rows), rows.len(), width.unwrap_or(usize::MAX))
+}
+
+fn draw_vertically(columns: &[Column], rows: usize, width: usize) -> String {
+    let side = |name: String, texts: Vec<String>| Column { name, texts, is_number: false, can_wrap: true };
+    let names = side("column".to_owned(), columns.iter().map(|column| column.name.clone()).collect());
+    let table = |row: usize| {
+        let title = if rows == 1 { "value".to_owned() } else { format!("row {} of {rows}", row + 1) };
+        draw(&[names.clone(), side(title, columns.iter().map(|column| column.texts[row].clone()).collect())], width)
+    };
+    (0..rows).map(table).collect()
 }
 
 fn draw(columns: &[Column], width: usize) -> String {

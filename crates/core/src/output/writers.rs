@@ -68,7 +68,7 @@ impl<'a, W: Write + Send> Writer<'a, W> {
             }
             Format::Lines => State::Lines(out),
             Format::Parquet => State::Parquet(Box::new(ArrowWriter::try_new(out, schema, Some(parquet_properties()))?)),
-            Format::Table | Format::Markdown | Format::Xlsx => State::Held { out, rows: Vec::new() },
+            Format::Table | Format::Vertical | Format::Markdown | Format::Xlsx => State::Held { out, rows: Vec::new() },
         };
         Ok(Self { style, names, state })
     }
@@ -122,6 +122,7 @@ impl<'a, W: Write + Send> Writer<'a, W> {
                 out.write_all(&match format {
                     Format::Xlsx => workbook::render(&self.names, &rows)?,
                     Format::Markdown => markdown(&self.names, &rows).into_bytes(),
+                    Format::Vertical => table::vertical(&self.names, &rows, self.style.width).into_bytes(),
                     _ => table::render(&self.names, &rows, self.style.width).into_bytes(),
                 })?;
                 out
