@@ -9,6 +9,8 @@ use datafusion::error::DataFusionError;
 use datafusion::parquet::errors::ParquetError;
 use datafusion::sql::sqlparser::parser::ParserError;
 
+use crate::session::FILE_FUNCTIONS;
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
@@ -172,7 +174,9 @@ pub fn describe(error: &DataFusionError) -> String {
         DataFusionError::ArrowError(error, _) => describe_arrow(error),
         DataFusionError::External(cause) => cause.downcast_ref().map_or_else(|| cause.to_string(), describe_unknown),
         DataFusionError::NotImplemented(message) => format!("not supported: {message}"),
-        other => other.message().into_owned(),
+        other => {
+            Unknown::in_error(other).map_or_else(|| other.message().into_owned(), |unknown| describe_unknown(&unknown))
+        }
     }
 }
 
@@ -181,6 +185,10 @@ fn describe_unknown(unknown: &Unknown) -> String {
         (NameKind::Table, name) if name.starts_with("spark_") && unknown.hint.is_empty() => {
             format!("{unknown} Spark's tables come from its event logs: give --source spark=LOCATION")
         }
+        (NameKind::Function | NameKind::TableFunction, name) if FILE_FUNCTIONS.contains(&name) => format!(
+            "{name} reads files only in a statement that you run yourself, not in a saved query or through serve. \
+             Give the file with --table NAME=LOCATION"
+        ),
         (NameKind::Table, "bench_records") => {
             "there is no table bench_records. Give a benchmark's records, as --source bench=bench-records".to_owned()
         }

@@ -1,9 +1,11 @@
 //! Plans a client's query, on a copy of the session's state that no other statement sees.
+//!
+//! It must never go through `Session::plan`, which reads the files that a statement names.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use capsql_planner::{ParameterType, Statement, expand_materialized, is_keyword};
+use capsql_planner::{ParameterType, Statement, expand_materialized, habits, is_keyword};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
@@ -129,6 +131,7 @@ impl Planner {
     async fn adapt(&mut self, parsed: &mut Parsed) -> Outcome<()> {
         let session = Arc::clone(&self.snapshot.session);
         let reads_data = catalog::adapt(inner(parsed)?, &mut self.state, &session, &self.variables).await?;
+        habits::rewrite(inner(parsed)?, &session.library)?;
         match self.snapshot.fault.as_ref().filter(|_| reads_data) {
             Some(fault) => refuse!(IO_ERROR, "the server's files have changed, and can't be read: {fault}"),
             None => Ok(()),
@@ -146,7 +149,8 @@ impl Planner {
 }
 
 fn parse(query: Tokens) -> Outcome<Parsed> {
-    let parsed = DFParserBuilder::new(expand_materialized(query)).build()?.parse_statements()?.pop_front();
+    let tokens = habits::complete_tokens(expand_materialized(query));
+    let parsed = DFParserBuilder::new(tokens).build()?.parse_statements()?.pop_front();
     parsed.ok_or_else(Refusal::not_a_query)
 }
 

@@ -2,6 +2,8 @@
 
 use datafusion::error::DataFusionError;
 
+use crate::suggest::did_you_mean;
+
 /// A query names something that the session lacks.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("there is no {kind} {name}.{hint}")]
@@ -28,8 +30,10 @@ impl Unknown {
         match error.find_root() {
             DataFusionError::External(cause) => cause.downcast_ref().cloned(),
             DataFusionError::Plan(message) => {
-                let (name, _) = message.strip_prefix("Invalid function '")?.split_once('\'')?;
-                Some(Self { kind: NameKind::Function, name: name.to_owned(), hint: String::new() })
+                let (name, rest) = message.strip_prefix("Invalid function '")?.split_once('\'')?;
+                // The engine suggests its nearest function, however far that is.
+                let hint = did_you_mean(name, rest.split('\'').nth(1));
+                Some(Self { kind: NameKind::Function, name: name.to_owned(), hint })
             }
             _ => None,
         }

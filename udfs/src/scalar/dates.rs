@@ -1,4 +1,4 @@
-//! MaxCompute's date functions, on the session's calendar.
+//! MaxCompute's date functions and DuckDB's `date_diff`, on the session's calendar.
 
 use std::sync::Arc;
 
@@ -21,6 +21,14 @@ pub static FUNCTIONS: &[Function] = &[
         returns: |_, _| DataType::Int64,
         purity: Purity::Pure,
         body: datediff,
+    },
+    Function {
+        syntax: "date_diff(unit, start, end)",
+        description: "How many boundaries of the unit lie between start and end, as in DuckDB. Weeks are whole sets of 7 days.",
+        takes: Takes(3, 3),
+        returns: |_, _| DataType::Int64,
+        purity: Purity::Pure,
+        body: date_diff,
     },
     Function {
         syntax: "dateadd(date, delta, unit)",
@@ -104,6 +112,17 @@ impl Unit {
         })
     }
 
+    fn named_as_in_duckdb(name: &str) -> Result<Self> {
+        match name.to_lowercase().trim_end_matches('s') {
+            "millisecond" => Ok(Self::Elapsed { us: 1000 }),
+            "microsecond" => Ok(Self::Elapsed { us: 1 }),
+            unit @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => Self::named(unit),
+            _ => exec_err!(
+                "'{name}' is not a unit: use year, quarter, month, week, day, hour, minute, second, millisecond or microsecond"
+            ),
+        }
+    }
+
     fn boundaries(self, zone: &dyn Zone, start_us: i64, end_us: i64) -> Option<i64> {
         let number = |instant_us: i64| {
             Some(match self {
@@ -139,18 +158,18 @@ impl Unit {
     }
 }
 
-/// The third argument of each row, looked up only when it changes.
-fn units(call: &Call) -> Result<Vec<Option<Unit>>> {
-    if !call.has(2) {
+/// An argument of each row, looked up only when it changes.
+fn units(call: &Call, position: usize, named: fn(&str) -> Result<Unit>) -> Result<Vec<Option<Unit>>> {
+    if !call.has(position) {
         return Ok(vec![Some(Unit::Day); call.rows()]);
     }
-    let names = call.texts(2)?;
+    let names = call.texts(position)?;
     let mut last = (None, None);
     names
         .iter()
         .map(|name| {
             if name != last.0 {
-                last = (name, name.map(Unit::named).transpose()?);
+                last = (name, name.map(named).transpose()?);
             }
             Ok(last.1)
         })
@@ -159,14 +178,24 @@ fn units(call: &Call) -> Result<Vec<Option<Unit>>> {
 
 fn datediff(call: &Call) -> Result<ArrayRef> {
     let (zone, ends, starts) = (call.zone()?, call.instants(0)?, call.instants(1)?);
-    let rows = ends.iter().zip(&starts).zip(units(call)?);
+    let rows = ends.iter().zip(&starts).zip(units(call, 2, Unit::named)?);
     Ok(Arc::new(rows.map(|((end, start), unit)| unit?.boundaries(&zone, start?, end?)).collect::<Int64Array>()))
+}
+
+fn date_diff(call: &Call) -> Result<ArrayRef> {
+    let (zone, starts, ends) = (call.zone()?, call.instants(1)?, call.instants(2)?);
+    let rows = starts.iter().zip(&ends).zip(units(call, 0, Unit::named_as_in_duckdb)?);
+    let counts = rows.map(|((start, end), unit)| match unit? {
+        Unit::Week(_) => Some(Unit::Day.boundaries(&zone, start?, end?)? / 7),
+        other => other.boundaries(&zone, start?, end?),
+    });
+    Ok(Arc::new(counts.collect::<Int64Array>()))
 }
 
 fn dateadd(call: &Call) -> Result<ArrayRef> {
     let (zone, instants, deltas) = (call.zone()?, call.instants(0)?, call.integers(1)?);
     let is_date = call.data_type(0) == DataType::Date32;
-    let moved = instants.iter().zip(&deltas).zip(units(call)?).map(|((instant, delta), unit)| {
+    let moved = instants.iter().zip(&deltas).zip(units(call, 2, Unit::named)?).map(|((instant, delta), unit)| {
         let Some(((instant, delta), unit)) = instant.zip(delta).zip(unit) else { return Ok(None) };
         if is_date && matches!(unit, Unit::Elapsed { .. }) {
             return exec_err!("dateadd: a DATE has no time of day; cast it to TIMESTAMP first");

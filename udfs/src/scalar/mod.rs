@@ -1,6 +1,7 @@
 //! The scalar functions. Each is a [`Function`]: its docs, its types and a body over whole columns.
 
 mod arrivals;
+mod calendar;
 mod dates;
 mod dispatch;
 mod forecast;
@@ -39,6 +40,7 @@ fn functions() -> impl Iterator<Item = &'static Function> {
         units::FUNCTIONS,
         time::FUNCTIONS,
         dates::FUNCTIONS,
+        calendar::FUNCTIONS,
         json::FUNCTIONS,
         job_runs::FUNCTIONS,
         replay::FUNCTIONS,

@@ -138,7 +138,7 @@ fn seconds(us: i64) -> f64 {
     us as f64 / SECOND_US as f64
 }
 
-fn to_seconds(call: &Call) -> Result<ArrayRef> {
+pub(super) fn to_seconds(call: &Call) -> Result<ArrayRef> {
     let is_time = match call.data_type(0) {
         DataType::Time32(_) | DataType::Time64(_) => true,
         other => other.is_string() && call.text_at(0, 0)?.contains(':'),

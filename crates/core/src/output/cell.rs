@@ -5,7 +5,7 @@ use chrono::{DateTime, FixedOffset, NaiveDate, SecondsFormat};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{
-    DataType, Date32Type, Float64Type, Int64Type, Time64NanosecondType, TimestampMicrosecondType,
+    DataType, Date32Type, Float64Type, Int64Type, Time64NanosecondType, TimeUnit, TimestampMicrosecondType,
 };
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use serde_json::Value;
@@ -26,6 +26,11 @@ pub enum Cell {
         ns: i64,
     },
     Instant(DateTime<FixedOffset>),
+    Duration {
+        ns: i128,
+        /// Such as `PT427S`.
+        iso: String,
+    },
     List(Vec<Cell>),
     Struct(Vec<(String, Cell)>),
 }
@@ -63,6 +68,21 @@ pub fn cells_of(array: &ArrayRef, zone: &str) -> Result<Vec<Cell>> {
                 let local =
                     DateTime::from_timestamp_micros(us).map(|utc| utc.with_timezone(&spelling.zone).fixed_offset());
                 local.map_or_else(|| out_of_range(us), Cell::Instant)
+            })
+        }
+        DataType::Duration(unit) => {
+            let unit_ns: i128 = match unit {
+                TimeUnit::Second => 1_000_000_000,
+                TimeUnit::Millisecond => 1_000_000,
+                TimeUnit::Microsecond => 1000,
+                TimeUnit::Nanosecond => 1,
+            };
+            let formatter = ArrayFormatter::try_new(array, &FormatOptions::default())?;
+            let counts = cast(array, &DataType::Int64)?;
+            let rows = counts.as_primitive::<Int64Type>().iter().enumerate().map(|(row, count)| Some((row, count?)));
+            each(rows, |(row, count)| Cell::Duration {
+                ns: i128::from(count) * unit_ns,
+                iso: formatter.value(row).to_string(),
             })
         }
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
@@ -108,7 +128,7 @@ impl Cell {
             Self::Integer(value) => value.to_string(),
             Self::Float(value) if value.abs() >= 1e21 => format!("{value:e}"),
             Self::Float(value) => value.to_string(),
-            Self::Decimal(text) | Self::Text(text) => text.clone(),
+            Self::Decimal(text) | Self::Text(text) | Self::Duration { iso: text, .. } => text.clone(),
             Self::Date(date) => date.to_string(),
             Self::TimeOfDay { ns } => {
                 let (seconds, fraction) = (ns / 1_000_000_000, format!(".{:09}", ns % 1_000_000_000));
@@ -151,12 +171,27 @@ impl Cell {
             }
             Self::Float(value) => format!("{:.decimals$}", value + 0.0),
             Self::Instant(instant) => instant.format("%Y-%m-%d %H:%M:%S%.f").to_string(),
+            Self::Duration { ns, .. } => readable_duration(*ns),
             Self::List(items) => {
                 let decimals = decimals_for(items);
                 format!("[{}]", items.iter().map(|item| item.readable(decimals)).collect::<Vec<_>>().join(", "))
             }
             other => without_controls(&other.exact()),
         }
+    }
+}
+
+/// Such as `7m 07s` or `2d 03h 00m 05s`. From a second on, it is cut to milliseconds.
+fn readable_duration(ns: i128) -> String {
+    let (sign, whole, fraction_ns) =
+        (if ns < 0 { "-" } else { "" }, ns.abs() / 1_000_000_000, ns.abs() % 1_000_000_000);
+    let fraction = if whole == 0 { format!(".{fraction_ns:09}") } else { format!(".{:03}", fraction_ns / 1_000_000) };
+    let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+    match (whole / 86_400, whole / 3600 % 24, whole / 60 % 60, whole % 60) {
+        (0, 0, 0, seconds) => format!("{sign}{seconds}{fraction}s"),
+        (0, 0, minutes, seconds) => format!("{sign}{minutes}m {seconds:02}{fraction}s"),
+        (0, hours, minutes, seconds) => format!("{sign}{hours}h {minutes:02}m {seconds:02}{fraction}s"),
+        (days, hours, minutes, seconds) => format!("{sign}{days}d {hours:02}h {minutes:02}m {seconds:02}{fraction}s"),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use globset::GlobBuilder;
 use tempfile::NamedTempFile;
@@ -30,6 +31,19 @@ pub struct InputName {
     pub location: String,
 }
 
+/// The files that statements have named. They are known only after the output was chosen, so every write looks here.
+static READ_BY_STATEMENTS: Mutex<Vec<InputName>> = Mutex::new(Vec::new());
+
+impl InputName {
+    /// From now on, no output of this process replaces a file at this location.
+    pub fn protect(self) {
+        let mut read = READ_BY_STATEMENTS.lock().unwrap_or_else(PoisonError::into_inner);
+        if read.iter().all(|known| known.location != self.location) {
+            read.push(self);
+        }
+    }
+}
+
 /// The path that a location is, unless it is a store's URL.
 pub fn disk_path(location: &str) -> Option<PathBuf> {
     match (location.strip_prefix("file://"), location.strip_prefix("~/").zip(std::env::home_dir())) {
@@ -41,12 +55,16 @@ pub fn disk_path(location: &str) -> Option<PathBuf> {
 
 /// An export may be the only copy, so a result never takes its place.
 pub fn refuse_to_replace_an_input(target: &str, inputs: &[InputName]) -> Result<()> {
+    let read = READ_BY_STATEMENTS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    if inputs.is_empty() && read.is_empty() {
+        return Ok(());
+    }
     let spellings = match disk_path(target) {
         Some(path) if !path.is_file() => return Ok(()),
         Some(path) => vec![resolved(&path)?, std::path::absolute(path)?],
         None => vec![PathBuf::from(target)],
     };
-    for input in inputs {
+    for input in inputs.iter().chain(&read) {
         let Ok(named) = disk_path(&input.location).map_or(Ok(PathBuf::from(&input.location)), |path| resolved(&path))
         else {
             continue;
@@ -74,6 +92,7 @@ fn resolved(path: &Path) -> io::Result<PathBuf> {
 
 /// On the same file system, so that renaming it is atomic, and with the permissions that the final file should have.
 pub(super) fn file_beside(path: &Path) -> io::Result<NamedTempFile> {
+    refuse_to_replace_what_was_read(path)?;
     let path = resolved(path)?;
     let folder =
         path.parent().filter(|folder| folder.is_dir()).ok_or_else(|| io::Error::other("its folder does not exist"))?;
@@ -85,6 +104,12 @@ pub(super) fn file_beside(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 pub(super) fn put_in_place(pending: NamedTempFile, path: &Path) -> io::Result<()> {
+    // A later statement may have read it.
+    refuse_to_replace_what_was_read(path)?;
     pending.as_file().sync_all()?;
     Ok(pending.persist(resolved(path)?).map(drop)?)
+}
+
+fn refuse_to_replace_what_was_read(path: &Path) -> io::Result<()> {
+    refuse_to_replace_an_input(&path.to_string_lossy(), &[]).map_err(|error| io::Error::other(error.to_string()))
 }

@@ -1,5 +1,7 @@
 //! Writes batches in each format.
 
+mod intervals;
+
 use std::io::Write;
 
 use datafusion::arrow::array::RecordBatch;
@@ -8,6 +10,7 @@ use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::basic::{Compression, ZstdLevel};
 use datafusion::parquet::file::properties::WriterProperties;
 
+use self::intervals::{batch_for_parquet, schema_for_parquet};
 use super::cell::{Cell, json_object, rows_of};
 use super::{Format, table, workbook};
 use crate::error::{Result, fail};
@@ -67,7 +70,11 @@ impl<'a, W: Write + Send> Writer<'a, W> {
                 fail!("the format lines, which .py picks, is for a result of one column, and this has {}", names.len())
             }
             Format::Lines => State::Lines(out),
-            Format::Parquet => State::Parquet(Box::new(ArrowWriter::try_new(out, schema, Some(parquet_properties()))?)),
+            Format::Parquet => State::Parquet(Box::new(ArrowWriter::try_new(
+                out,
+                schema_for_parquet(&schema),
+                Some(parquet_properties()),
+            )?)),
             Format::Table | Format::Markdown | Format::Xlsx => State::Held { out, rows: Vec::new() },
         };
         Ok(Self { style, names, state })
@@ -76,11 +83,11 @@ impl<'a, W: Write + Send> Writer<'a, W> {
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let Style { format, zone, raw, .. } = self.style;
         match &mut self.state {
-            State::Parquet(parquet) => parquet.write(batch)?,
+            State::Parquet(parquet) => parquet.write(&batch_for_parquet(batch)?)?,
             State::Csv(csv) => {
                 for row in rows_of(batch, zone)? {
                     csv.write_record(row.into_iter().map(|cell| match cell {
-                        Cell::Text(text) => escape_formula(text, raw),
+                        Cell::Text(text) | Cell::Duration { iso: text, .. } => escape_formula(text, raw),
                         other => other.exact(),
                     }))?;
                 }

@@ -1,26 +1,31 @@
 //! A DataFusion session with capsql's functions, library and tables.
 
+mod aliases;
 mod as_of;
 mod call;
 pub mod context;
 mod exit;
 mod external;
+mod files;
 mod limits;
 mod options;
 mod progress;
+mod reshape;
 mod script;
+mod statement;
 mod watchdog;
 mod work;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use capsql_planner::{Definition, Entry, Library, NameKind, Unknown, expand_materialized, register_defined};
+use capsql_planner::{
+    Definition, Entry, Library, NameKind, Unknown, did_you_mean, expand_materialized, habits, register_defined,
+};
 use datafusion::error::DataFusionError;
 use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream};
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement as PlanStatement};
 use datafusion::prelude::SessionContext;
-use datafusion::sql::parser::DFParserBuilder;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
@@ -28,6 +33,8 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 #[cfg(unix)]
 pub use self::exit::is_under_nohup;
 pub use self::exit::{before_forced_exit, watch_for_termination};
+pub(crate) use self::files::FILE_FUNCTIONS;
+pub use self::files::{FileRead, FileTable};
 pub use self::limits::check_size;
 pub use self::options::{Extension, Inputs, RepeatedWarnings, SessionOptions};
 pub use self::script::{Lexeme, is_complete, is_word_character, lex, split};
@@ -47,6 +54,8 @@ pub struct Session {
     definitions: Vec<String>,
     /// The files that statements have made tables of.
     external_tables: Vec<InputName>,
+    /// They own the temporary copies of the files that statements have named.
+    file_owners: Vec<Box<dyn Any + Send + Sync>>,
 }
 
 /// A statement's plan, if it has a result.
@@ -63,7 +72,15 @@ impl Session {
             extension.apply(&context, &library).await?;
         }
         let inputs = options.inputs.register(&context, &library, work).await?;
-        Ok(Self { context, library, options, _inputs: inputs, definitions: Vec::new(), external_tables: Vec::new() })
+        Ok(Self {
+            context,
+            library,
+            options,
+            _inputs: inputs,
+            definitions: Vec::new(),
+            external_tables: Vec::new(),
+            file_owners: Vec::new(),
+        })
     }
 
     /// A new session on the files as they are now, with the tables, views and functions made in this one.
@@ -106,14 +123,10 @@ impl Session {
             ["CREATE", "FUNCTION", ..] | ["CREATE", "OR", "REPLACE", "FUNCTION", ..] => self.create_function(sql)?,
             ["DROP", "FUNCTION", "IF", "EXISTS", name] => self.drop_function(name),
             ["DROP", "FUNCTION", name] => self.drop_function(&library::find(&self.library, &name.to_lowercase())?.name),
-            // The engine would give the rows with no columns.
-            ["FROM", ..] if !sql.to_uppercase().contains("SELECT") => {
-                return Box::pin(self.plan(&format!("SELECT * {sql}"), work)).await;
-            }
             _ => {
                 let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
                 let tokens = tokens.map_err(|error| DataFusionError::from(ParserError::from(error)))?;
-                let plan = self.plan_tokens(expand_materialized(tokens)).await?;
+                let plan = Box::pin(self.plan_statement(expand_materialized(tokens), work)).await?;
                 let is_definition = match &plan {
                     LogicalPlan::Statement(PlanStatement::SetVariable(set)) if set.variable.ends_with("time_zone") => {
                         fail!(
@@ -165,11 +178,7 @@ impl Session {
     }
 
     async fn plan_tokens(&self, tokens: Vec<TokenWithSpan>) -> Result<LogicalPlan> {
-        let mut statements = DFParserBuilder::new(tokens).build()?.parse_statements()?;
-        let statement = statements
-            .pop_front()
-            .filter(|_| statements.is_empty())
-            .ok_or_else(|| failure!("expected one statement"))?;
+        let statement = statement::parse(tokens)?;
         let planned = self.context.state().statement_to_plan(statement).await;
         planned.map_err(|error| self.explain(error.into()))
     }
@@ -184,7 +193,19 @@ impl Session {
                 Ok(_) => failure!("{0} is a table function. Write SELECT * FROM {0}()", entry.name),
                 Err(broken) => broken.into(),
             },
-            None => error,
+            None if FILE_FUNCTIONS.contains(&name.as_str()) => error,
+            None => {
+                let state = self.context.state();
+                let registered = state.scalar_functions().keys().chain(state.aggregate_functions().keys());
+                let registered = registered.chain(state.window_functions().keys()).map(String::as_str);
+                let known = registered.chain(habits::AGGREGATES).filter(|known| *known != name.as_str());
+                let unknown = Unknown { kind: NameKind::Function, name: name.clone(), hint: did_you_mean(name, known) };
+                // The message may go on to say in which saved query the call stands.
+                let message = error.to_string();
+                let place = message.find(" (in ").map_or("", |start| &message[start..]);
+                let message = format!("{unknown}{place}");
+                Error::Sql(SqlFault::Unknown(unknown), message)
+            }
         }
     }
 

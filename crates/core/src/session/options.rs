@@ -8,7 +8,7 @@ use capsql_planner::Library;
 use chrono::{DateTime, Utc};
 use datafusion::prelude::SessionContext;
 
-use super::Work;
+use super::{FileRead, FileTable, Work};
 use crate::error::Result;
 use crate::library::LibraryOptions;
 use crate::output::InputName;
@@ -45,6 +45,9 @@ pub trait Inputs: Send + Sync {
         library: &Library,
         work: &Work,
     ) -> Result<Box<dyn Any + Send + Sync>>;
+
+    /// Reads the files that a statement names.
+    async fn read(&self, context: &SessionContext, read: &FileRead, work: &Work) -> Result<FileTable>;
 
     /// It changes when any of the files does.
     async fn fingerprint(&self) -> u64;

@@ -28,6 +28,7 @@ use super::library::{Entry, Library};
 use super::materialize::{MATERIALIZE, ONLY_IF, materialize, materialize_if};
 use super::scope::Scope;
 use crate::error::{NameKind, Unknown};
+use crate::habits;
 use crate::suggest::did_you_mean;
 use crate::values::session_zone;
 use crate::workarounds::without_false_keys;
@@ -142,8 +143,13 @@ impl CallPlanner {
             (Some(arguments), Some(entry)) => self.call(&entry, arguments, context)?,
             (Some(_), None) => {
                 let hint = || did_you_mean(name.table(), self.library.names());
-                return as_the_engine_would(relation, context).map_err(|error| {
-                    match error.message().ends_with("not found") {
+                let planned = as_the_engine_would(relation, context);
+                return planned.map_err(|error| {
+                    // The engine reads the arguments before it looks for the function, and may have failed on those.
+                    let without_arguments =
+                        context.context_provider().get_table_function_source(name.table(), Vec::new());
+                    let is_unknown = |error: &DataFusionError| error.message().ends_with("not found");
+                    match is_unknown(&error) || without_arguments.is_err_and(|error| is_unknown(&error)) {
                         true => Unknown { kind: NameKind::TableFunction, name: name.to_string(), hint: hint() }.into(),
                         false => error,
                     }
@@ -200,9 +206,12 @@ impl CallPlanner {
             None => {
                 let mut scope = Scope::new(context.context_provider(), planner);
                 scope.tables = tables;
-                let body = expand(&definition.body, &values).and_then(parse_query).map_err(DataFusionError::from);
-                body.and_then(|body| scope.plan(body))
-                    .map_err(|error| located(with_dollar_hint(error, definition), entry))?
+                let body = expand(&definition.body, &values).map(habits::complete_tokens).and_then(parse_query);
+                let planned = body.map_err(DataFusionError::from).and_then(|mut body| {
+                    habits::rewrite(&mut body, &self.library)?;
+                    scope.plan(body)
+                });
+                planned.map_err(|error| located(with_dollar_hint(error, definition), entry))?
             }
         };
         LogicalPlanBuilder::from(plan).alias(TableReference::bare(entry.name.as_str()))?.build()
