@@ -87,9 +87,11 @@ fn how_to_read(options: &[(String, Vec<String>)]) -> Result<(Reading, Wanted)> {
                 });
             }
             "delim" | "sep" | "delimiter" => {
-                if ![",", ";", "|", "\t", "\\t"].contains(&text()?.as_str()) {
-                    fail!("the delimiter must be a comma, a semicolon, a bar or a tab");
-                }
+                reading.delimiter = Some(match text()?.as_bytes() {
+                    [b'\\', b't'] => b'\t',
+                    [delimiter] => *delimiter,
+                    _ => fail!("{name} is one ASCII character, such as ';'"),
+                });
             }
             "auto_detect" | "union_by_name" | "hive_partitioning" => {
                 if !flag()? {
