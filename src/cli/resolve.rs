@@ -109,6 +109,7 @@ fn input(entry: InputEntry, general: &Flags) -> Result<Input> {
         encoding: encoding.transpose()?,
         date_format,
         decimal: entry.decimal.or(general.decimal),
+        delimiter: None,
         columns: entry.columns.or(general.columns.clone()),
         rename: entry.rename,
         sheet: entry.sheet.or(general.sheet.clone()),

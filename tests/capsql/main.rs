@@ -15,7 +15,11 @@ mod docs;
 mod duplicates;
 mod embedding;
 mod engine_faults;
+<<<<<<< ours
 mod forecast;
+=======
+mod everyday;
+>>>>>>> theirs
 mod forms;
 mod help;
 mod memory;

@@ -9,6 +9,7 @@ mod files;
 mod kind;
 mod load;
 mod location;
+mod named_files;
 mod options;
 mod parquet_files;
 mod pruning;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 
 use capsql_core::error::{At, Result, fail};
 use capsql_core::output::{InputName, warn};
-use capsql_core::session::{Inputs, Work};
+use capsql_core::session::{FileRead, FileTable, Inputs, Work};
 use capsql_planner::Library;
 use capsql_udfs::standard_columns;
 use datafusion::common::TableReference;
@@ -49,6 +50,10 @@ impl Inputs for SourceOptions {
         work: &Work,
     ) -> Result<Box<dyn Any + Send + Sync>> {
         Ok(Box::new(register(context, library, self, work).await?))
+    }
+
+    async fn read(&self, context: &SessionContext, read: &FileRead, work: &Work) -> Result<FileTable> {
+        named_files::read(self, context, read, work).await
     }
 
     async fn fingerprint(&self) -> u64 {

@@ -35,6 +35,7 @@ pub struct Reading {
     pub encoding: Option<&'static Encoding>,
     pub date_format: Option<String>,
     pub decimal: Option<Decimal>,
+    pub delimiter: Option<u8>,
     /// The names of the columns, in order, of files without a header.
     pub columns: Option<Vec<String>>,
     /// Maps a column's name to its header in the files.

@@ -52,7 +52,8 @@ pub fn register_defined(session: &SessionContext, library: &Library) {
                 let calls = |other: &&Arc<Entry>| unknown.as_ref() == Some(&other.name);
                 library.add(entry.broken(match waiting.iter().find(calls) {
                     Some(other) => format!("it calls {}, which is broken or calls it back", other.name),
-                    None => error.find_root().message().into_owned(),
+                    None => Unknown::in_error(&error)
+                        .map_or_else(|| error.find_root().message().into_owned(), |unknown| unknown.to_string()),
                 }));
             }
             return;

@@ -19,6 +19,7 @@
 
 mod defined;
 mod error;
+pub mod habits;
 mod rebuild;
 mod scalar;
 mod statement;

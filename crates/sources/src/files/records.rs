@@ -103,7 +103,8 @@ impl Format {
         let first_break: Vec<&u8> =
             start.iter().skip_while(|byte| !b"\r\n".contains(byte)).take_while(|byte| b"\r\n".contains(byte)).collect();
         let line_end = if first_break.is_empty() || first_break.contains(&&b'\n') { b'\n' } else { b'\r' };
-        Ok(b",\t;|".map(|delimiter| Self::Delimited { delimiter, line_end }).to_vec())
+        let delimiters = reading.delimiter.map_or_else(|| b",\t;|".to_vec(), |given| vec![given]);
+        Ok(delimiters.into_iter().map(|delimiter| Self::Delimited { delimiter, line_end }).collect())
     }
 
     /// Whether the first record is sure to be the header.
