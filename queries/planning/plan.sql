@@ -130,7 +130,11 @@ CREATE FUNCTION plan(
 
     -- BIGQUERY
 
-    -- SNOWFLAKE
+    UNION ALL BY NAME
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), _snowflake_ways(
+      _on_platform(tasks, $platform), terms, $window_start, $window_end, $max_delay, $target_wait, $on_time, $edition, $auto_suspend,
+      deadlines, warehouses, metering, prices, offers
+    ))
   )
   SELECT * FROM _chosen_ways(way, terms, outlook)
 );

@@ -120,7 +120,11 @@ CREATE FUNCTION savings(
 
     -- BIGQUERY
 
-    -- SNOWFLAKE
+    UNION ALL BY NAME
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), _snowflake_savings(
+      _on_platform(tasks, $platform), terms, $window_start, $window_end, $max_delay, $target_wait, $on_time, $edition, $auto_suspend,
+      deadlines, warehouses, metering, prices, offers
+    ))
   )
   SELECT action, target, reserved_cu, monthly_saving, reason, project, job, elastic_cu_hours, needed_cu, monthly_cost, currency, unit
   FROM saving ORDER BY round(monthly_saving, 6) DESC, action, target, project
