@@ -132,8 +132,13 @@ CREATE FUNCTION plan(
 
     UNION ALL BY NAME
     SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), _snowflake_ways(
-      _on_platform(tasks, $platform), terms, $window_start, $window_end, $max_delay, $target_wait, $on_time, $edition, $auto_suspend,
-      deadlines, warehouses, metering, prices, offers
+      _warehouse_changes(
+        tasks, _without_purchase_arguments(
+          terms, $current_cu, $current_max_cu, $term_months, $monthly_growth, $payg_projects, $move_to_payg, $move_from_payg, $policy,
+          $priorities, $ratio, $missing_cores, $missing_gb_per_core
+        ), $window_start, $window_end, $max_delay, $target_wait, $on_time, $headroom, $edition, $auto_suspend, deadlines, edge,
+        warehouses, metering, prices, offers
+      )
     ))
   )
   SELECT * FROM _chosen_ways(way, terms, outlook)

@@ -122,8 +122,13 @@ CREATE FUNCTION savings(
 
     UNION ALL BY NAME
     SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), _snowflake_savings(
-      _on_platform(tasks, $platform), terms, $window_start, $window_end, $max_delay, $target_wait, $on_time, $edition, $auto_suspend,
-      deadlines, warehouses, metering, prices, offers
+      _warehouse_changes(
+        tasks, _without_purchase_arguments(
+          terms, $current_cu, $current_max_cu, $term_months, $monthly_growth, $payg_projects, $move_to_payg, $move_from_payg, $policy,
+          $priorities, $ratio, $missing_cores, $missing_gb_per_core
+        ), $window_start, $window_end, $max_delay, $target_wait, $on_time, $headroom, $edition, $auto_suspend, deadlines, edge,
+        warehouses, metering, prices, offers
+      ), $actions
     ))
   )
   SELECT action, target, reserved_cu, monthly_saving, reason, project, job, elastic_cu_hours, needed_cu, monthly_cost, currency, unit

@@ -9,6 +9,7 @@ CREATE FUNCTION snowflake(
     end_time TIMESTAMP,
     warehouse_size VARCHAR,
     warehouse_name VARCHAR DEFAULT NULL,
+    cluster_number BIGINT DEFAULT NULL,
     database_name VARCHAR DEFAULT NULL,
     user_name VARCHAR DEFAULT NULL,
     query_type VARCHAR DEFAULT NULL,
@@ -36,14 +37,15 @@ CREATE FUNCTION snowflake(
         PARTITION BY coalesce(session_id, user_name), warehouse_size IS NULL ORDER BY start_time, end_time DESC
       ) AS next_start_time
     FROM export
+  ),
+  started_queries AS (
+    -- The waits of a query that never got to run can add up to more than its length.
+    SELECT *, CASE WHEN finish_time BETWEEN start_time AND execution_start_time THEN finish_time ELSE execution_start_time END AS run_start_time
+    FROM queries
   )
   SELECT
     query_id AS task_id,
-    -- The waits of a query that never got to run can add up to more than its length.
-    CASE
-      WHEN finish_time BETWEEN start_time AND execution_start_time THEN finish_time
-      ELSE execution_start_time
-    END AS start_time,
+    run_start_time AS start_time,
     finish_time AS end_time,
     database_name AS project,
     query_parameterized_hash AS job,
@@ -58,6 +60,10 @@ CREATE FUNCTION snowflake(
     END AS status,
     warehouse_name AS quota,
     start_time AS submit_time,
+    -- Only the wait for a busy warehouse counts as queueing, as only that changes with its settings.
+    least(add_seconds(execution_start_time, -coalesce(queued_overload_time, 0) / 1000), run_start_time) AS queue_time,
+    coalesce(_size_name(_credits_an_hour(warehouse_size)), warehouse_size) AS warehouse_size,
+    cluster_number,
     'snowflake' AS platform,
     false AS scheduled,
     bytes_scanned AS input_bytes,
@@ -67,5 +73,5 @@ CREATE FUNCTION snowflake(
       WHEN upper(query_type) IN ('CALL', 'MULTI_STATEMENT', 'EXECUTE_IMMEDIATE') AND next_start_time < coalesce(finish_time, now())
         THEN 'call, whose statements have their own rows'
     END AS left_out_because
-  FROM queries
+  FROM started_queries
 );
