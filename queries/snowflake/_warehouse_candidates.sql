@@ -30,7 +30,10 @@ CREATE FUNCTION _warehouse_candidates(groups TABLE, price TABLE) RETURNS TABLE R
   candidate AS (
     SELECT *, CAST(resizes AS BIGINT) + CAST(suspends AS BIGINT) + CAST(reclusters AS BIGINT) + CAST(merges AS BIGINT) AS changes,
       resizes OR merges OR max_clusters < today_max_clusters AS may_delay,
-      CAST(row_number() OVER (ORDER BY warehouse, members, credits_an_hour DESC, auto_suspend_seconds, max_clusters DESC, min_clusters) AS BIGINT) AS candidate
+      -- Of two that cost the same the earlier wins, so those nearest to today come first.
+      CAST(row_number() OVER (
+        ORDER BY warehouse, members, credits_an_hour DESC, auto_suspend_seconds, abs(max_clusters - today_max_clusters), max_clusters, min_clusters
+      ) AS BIGINT) AS candidate
     FROM compared
   )
   SELECT 2 * candidate + CAST(scales_well AS BIGINT) AS setup, candidate, warehouse, warehouses, members, credits_an_hour, auto_suspend_seconds,

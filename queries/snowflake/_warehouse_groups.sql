@@ -20,7 +20,7 @@ CREATE FUNCTION _warehouse_groups(settings TABLE) RETURNS TABLE RETURN (
   ),
   member AS (
     SELECT warehouse AS name, members, bit, NULL AS lone_name FROM merger JOIN mergeable ON members & bit <> 0
-    UNION ALL SELECT warehouse, 0, 0, warehouse FROM settings
+    UNION ALL SELECT warehouse AS name, 0 AS members, 0 AS bit, warehouse FROM settings
   )
   SELECT first_value(warehouse ORDER BY credits_an_hour DESC, bit) AS warehouse, array_agg(warehouse ORDER BY credits_an_hour DESC, bit) AS warehouses,
     members, max(credits_an_hour) AS today_size, max(coalesce(credits_an_hour, largest_size)) AS base_size,

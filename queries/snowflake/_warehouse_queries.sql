@@ -26,7 +26,7 @@ CREATE FUNCTION _warehouse_queries(
     SELECT warehouse, owner, submit_time AS at_time, row_number AS child_row, NULL AS ended_row, NULL AS ended_time FROM query
     UNION ALL
     -- A query of no length could be its own parent.
-    SELECT warehouse, owner, end_time, NULL, row_number, end_time FROM query WHERE end_time > submit_time
+    SELECT warehouse, owner, end_time AS at_time, NULL AS child_row, row_number, end_time FROM query WHERE end_time > submit_time
   ),
   link AS (
     SELECT child_row, parent_row, parent_end_time

@@ -9,7 +9,7 @@ CREATE FUNCTION snowflake_metering(
     warehouse_name VARCHAR,
     credits_used_compute DOUBLE,
     warehouse_id VARCHAR DEFAULT NULL,
-    _export VARCHAR
+    _export VARCHAR DEFAULT NULL
   )
 ) RETURNS TABLE RETURN (
   WITH hour_by_id AS (
