@@ -25,10 +25,10 @@ CREATE FUNCTION _described_changes(changes TABLE) RETURNS TABLE RETURN (
     ) AS summary,
     nullif(concat_ws(' ',
       CASE WHEN merges THEN 'First point the connections, tasks and users'' default warehouses at it, and grant them its use.' END,
-      CASE WHEN resizes THEN concat(
-        'How the queries scale is measured for ', CAST(floor(100 * measured_share + 1e-9) AS BIGINT), '% of their time',
-        CASE WHEN measured_share < 1 - 1e-9 THEN ', and is a stated range for the rest' END, '.'
-      ) END,
+      CASE
+        WHEN resizes AND measured_share < 0.01 THEN 'On half the size, a query is assumed to take from as long to twice as long.'
+        WHEN resizes THEN concat('For ', CAST(floor(100 * measured_share + 1e-9) AS BIGINT), '% of the queries'' time, runs at several sizes show how they scale.')
+      END,
       CASE WHEN suspends THEN 'A warehouse loses its cache when it suspends, which can slow the next queries. That is not simulated.' END,
       CASE WHEN max_clusters > 1 AND today_max_clusters = 1 THEN 'More than one cluster needs the Enterprise edition.' END
     ), '') AS caution,

@@ -49,6 +49,7 @@ CREATE FUNCTION _recorded_warehouses(queries TABLE, warehouses TABLE) RETURNS TA
     FROM _snowflake_rules() CROSS JOIN clustered
   )
   SELECT warehouse, queries, CASE WHEN resizes < 2 THEN coalesce(listed_size, last_size) END AS credits_an_hour, largest_size,
+    CASE WHEN resizes = 0 THEN last_size END AS recorded_size,
     coalesce(listed_min_clusters, 1) AS min_clusters, max_clusters, greatest(recorded_clusters, max_clusters) AS recorded_clusters,
     concurrency, least(peak_queries, concurrency) AS peak_queries, listed_size, listed_suspend_seconds, listed_factor,
     recorded_queued_seconds, measured_share, unknown_because

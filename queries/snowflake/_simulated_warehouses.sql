@@ -10,7 +10,7 @@ CREATE FUNCTION _simulated_warehouses(
   setting AS MATERIALIZED (SELECT * FROM _warehouse_settings(query, model, warehouses, metering, $today_suspend_seconds)),
   setup AS MATERIALIZED (
     SELECT CAST(row_number() OVER (ORDER BY warehouse, scales_well, is_never_idle) AS BIGINT) AS setup, warehouse, [warehouse] AS warehouses,
-      coalesce(_credits_an_hour($size), credits_an_hour) AS credits_an_hour, scales_well, is_never_idle, concurrency,
+      coalesce(_credits_an_hour($size), recorded_size) AS credits_an_hour, scales_well, is_never_idle, concurrency,
       coalesce(to_seconds($auto_suspend), auto_suspend_seconds) AS auto_suspend_seconds,
       coalesce($min_clusters, least(min_clusters, $max_clusters)) AS min_clusters,
       coalesce($max_clusters, greatest(max_clusters, $min_clusters)) AS max_clusters

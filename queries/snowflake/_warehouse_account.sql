@@ -10,6 +10,8 @@ CREATE FUNCTION _warehouse_account(settings TABLE, queries TABLE, metering TABLE
       string_agg(concat(warehouse, ' (', CAST(round(100 * backtest_error) AS BIGINT), '%)'), ', ' ORDER BY warehouse) FILTER (WHERE is_unexplained) AS unexplained,
       min('the credits of ' || warehouse || ' are unknown: ' || unknown_because) AS unknown_reason,
       count(*) FILTER (WHERE metered_credits IS NULL AND listed_factor IS NULL) AS assumed_gen1,
+      string_agg(concat(warehouse, ' (', _size_name(credits_an_hour), ')'), ', ' ORDER BY warehouse)
+        FILTER (WHERE credits_an_hour <> coalesce(recorded_size, 0)) AS resized,
       concat_ws(', ',
         'from warehouses for ' || nullif(count(*) FILTER (WHERE auto_suspend_from = 'warehouses'), 0),
         'from the argument for ' || nullif(count(*) FILTER (WHERE auto_suspend_from = 'argument'), 0),
@@ -25,6 +27,7 @@ CREATE FUNCTION _warehouse_account(settings TABLE, queries TABLE, metering TABLE
   SELECT days, backtest_cost_error, unknown_reason, concat_ws('; ',
       concat('auto-suspend is ', origins, ' of ', warehouse_count, ' warehouses'),
       CASE WHEN assumed_gen1 > 0 THEN concat('Gen1 is assumed for ', assumed_gen1, ', and Gen2 costs more') END,
+      'queries that ran at another size are simulated at the latest size of ' || resized,
       'the simulation is ' || round(100 * abs(backtest_cost_error), 1) || '% from the metering, and is scaled to it',
       'no change is tried for ' || unexplained || ', as the simulation is too far from the metering',
       'the cost leaves out ' || unseen_names || ', of which the history has no query'

@@ -39,6 +39,6 @@ CREATE FUNCTION _warehouse_changes(
     SELECT setup.*, bill_factor * gen1_low AS low, bill_factor * gen1_high AS high FROM setup LEFT JOIN bounds ON bounded = candidate WHERE scales_well
   )
   SELECT kind, warehouse, suspends, target, summary, caution, statement, is_in_kind, is_in_best, late_days, low, high, (low + high) / 2 AS credits,
-    today_low, today_high, (today_low + today_high) / 2 AS today_credits, $headroom AS headroom, account.*
+    today_low, today_high, (today_low + today_high) / 2 AS today_credits, account.*
   FROM account CROSS JOIN _described_changes(_chosen_changes(candidate))
 );

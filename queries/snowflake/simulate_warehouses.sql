@@ -5,7 +5,7 @@
 -- tags: snowflake, costs
 -- tasks: the queries. Their quota is the warehouse, and they need warehouse_size
 -- auto_suspend: how long a warehouse stays up with no query; '0 seconds' for never
--- size: the size to try, such as 'Medium'
+-- size: the size to try, such as 'Medium'; by default each query runs at the size that it had
 -- min_clusters: the clusters that run whenever the warehouse does
 -- max_clusters: the most clusters that it may start
 -- warehouses: each warehouse's settings today
