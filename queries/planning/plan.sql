@@ -130,7 +130,16 @@ CREATE FUNCTION plan(
 
     -- BIGQUERY
 
-    -- SNOWFLAKE
+    UNION ALL BY NAME
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), _snowflake_ways(
+      _warehouse_changes(
+        tasks, _without_purchase_arguments(
+          terms, $current_cu, $current_max_cu, $term_months, $monthly_growth, $payg_projects, $move_to_payg, $move_from_payg, $policy,
+          $priorities, $ratio, $missing_cores, $missing_gb_per_core
+        ), $window_start, $window_end, $max_delay, $target_wait, $on_time, $headroom, $edition, $auto_suspend, deadlines, edge,
+        warehouses, metering, prices, offers
+      )
+    ))
   )
   SELECT * FROM _chosen_ways(way, terms, outlook)
 );
