@@ -1,4 +1,18 @@
 -- The report that `capsql report` gives when none is named: the one for the tasks' platform.
-CREATE FUNCTION _default_report(tasks TABLE, platform VARCHAR DEFAULT NULL) RETURNS TABLE RETURN (
-  SELECT 'capacity' AS report
+--
+-- A scheduler's tasks record no CPU, so beside another platform's they do not decide.
+CREATE FUNCTION _default_report(
+  tasks TABLE (platform VARCHAR DEFAULT NULL, cpu_seconds DOUBLE DEFAULT NULL), platform VARCHAR DEFAULT NULL, offers TABLE
+) RETURNS TABLE RETURN (
+  WITH platform_use AS (SELECT lower(platform) AS name, count(cpu_seconds) > 0 AS has_cpu FROM tasks GROUP BY 1),
+  choice AS (
+    SELECT coalesce(lower($platform), CASE WHEN count(*) = 1 THEN max(name) WHEN count(*) FILTER (WHERE has_cpu) = 1 THEN max(name) FILTER (WHERE has_cpu) END) AS name
+    FROM platform_use
+  )
+  SELECT CASE
+      WHEN name IN ('bigquery', 'snowflake', 'airflow', 'spark') THEN name
+      WHEN name IN ('yarn', 'slurm') OR array_has(node_platforms, name) OR (name IS NULL AND cardinality(node_platforms) = 1) THEN 'nodes'
+      ELSE 'capacity'
+    END AS report
+  FROM choice, (SELECT array_agg(DISTINCT platform) AS node_platforms FROM offers WHERE cores_per_unit IS NOT NULL)
 );

@@ -39,10 +39,11 @@
 -- warehouses: on Snowflake, each warehouse's settings today
 -- actions: the kinds of change to try; by default all
 -- returns action: give_priority, own_quota, move_to_payg, move_start, relax_deadline, tune, stop_failing, stop_repeated,
---   stop_unread or best_set
+--   stop_unread or best_set. On Snowflake: auto_suspend, clusters, merge, resize, combined or best_set
 -- returns target, project, job: what is changed: its name, and its project and job if it has one of each
 -- returns reserved_cu, elastic_cu_hours: the CU to reserve after the change, and the elastic CU-hours to buy each day
--- returns monthly_saving, monthly_cost, currency: how much less than plan's recommendation it costs for 30 days, and that cost
+-- returns monthly_saving, monthly_cost, currency: how much less than plan's recommendation it costs for 30 days, and that cost. On
+--   Snowflake, where these changes are the plan, the saving is against today's settings
 -- returns reason: the change in words, and how to make it
 -- returns needed_cu, unit: the CU that are needed after it without elastic ones, and what the platform calls a CU
 -- example: SELECT action, target, reserved_cu, monthly_saving FROM savings(100, platform => 'maxcompute', actions => ['tune'])
@@ -91,7 +92,8 @@ CREATE FUNCTION savings(
   auto_suspend INTERVAL DEFAULT NULL,
   warehouses TABLE,
   actions VARCHAR[] DEFAULT [] CHECK (array_has_all([
-    'give_priority', 'own_quota', 'move_to_payg', 'move_start', 'relax_deadline', 'tune', 'stop_failing', 'stop_repeated', 'stop_unread'
+    'give_priority', 'own_quota', 'move_to_payg', 'move_start', 'relax_deadline', 'tune', 'stop_failing', 'stop_repeated', 'stop_unread',
+    'auto_suspend', 'clusters', 'merge', 'resize'
   ], $actions))
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),

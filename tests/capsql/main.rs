@@ -15,11 +15,8 @@ mod docs;
 mod duplicates;
 mod embedding;
 mod engine_faults;
-<<<<<<< ours
-mod forecast;
-=======
 mod everyday;
->>>>>>> theirs
+mod forecast;
 mod forms;
 mod help;
 mod memory;

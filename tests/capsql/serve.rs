@@ -3,11 +3,8 @@
 mod access;
 mod answers;
 mod catalog;
-<<<<<<< ours
 mod copy;
-=======
 mod files;
->>>>>>> theirs
 mod limits;
 
 use std::io::{BufRead, BufReader};

@@ -31,7 +31,8 @@ pub fn register_all(session: &SessionContext) -> Result<Warnings> {
 
 /// The table functions of this crate, to which more can be added.
 pub fn library() -> Library {
-    let library = Library::new(KnownTables(&STANDARD_TABLES));
+    let mut library = Library::new(KnownTables(&STANDARD_TABLES));
+    library.replaceable_functions = scalar::everyday_names();
     library.add_embedded(&TABLE_FUNCTIONS);
     library
 }

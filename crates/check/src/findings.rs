@@ -161,7 +161,7 @@ impl Outcomes {
     pub fn rows(&self, format: Format) -> Result<Rows> {
         let findings = self.findings().into_iter();
         let rows = findings.map(|(check, finding)| finding.members(check).map(|(_, cell)| cell.exact()));
-        if matches!(format, Format::Table | Format::Markdown) {
+        if matches!(format, Format::Table | Format::Vertical | Format::Markdown) {
             let rows = rows.map(|[check, severity, rule, message, _]| [check, severity, rule, message]);
             return Rows::of_texts(["check", "severity", "rule", "message"], rows.collect());
         }

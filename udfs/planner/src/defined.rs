@@ -29,8 +29,9 @@ use crate::values::{Spelling, ValueType, convert, session_zone};
 /// Makes the session's SQL scalar functions those of the library. One that can't be planned is marked broken there.
 pub fn register_defined(session: &SessionContext, library: &Library) {
     for (name, function) in session.state().scalar_functions() {
-        if function.inner().is::<Defined>() {
+        if let Some(Defined { replaced, .. }) = function.inner().downcast_ref() {
             session.deregister_udf(name);
+            replaced.iter().for_each(|built_in| session.register_udf(built_in.clone()));
         }
     }
     let is_scalar = |entry: &Arc<Entry>| entry.definition().is_ok_and(|definition| definition.returns.is_some());
@@ -41,7 +42,7 @@ pub fn register_defined(session: &SessionContext, library: &Library) {
     loop {
         let mut failed = Vec::new();
         for entry in &waiting {
-            match Defined::plan(entry, &session.state()) {
+            match Defined::plan(entry, &session.state(), library) {
                 Ok(function) => session.register_udf(ScalarUDF::new_from_impl(function)),
                 Err(error) => failed.push((Arc::clone(entry), error)),
             }
@@ -50,11 +51,13 @@ pub fn register_defined(session: &SessionContext, library: &Library) {
             for (entry, error) in failed {
                 let unknown = Unknown::in_error(&error).map(|unknown| unknown.name);
                 let calls = |other: &&Arc<Entry>| unknown.as_ref() == Some(&other.name);
-                library.add(entry.broken(match waiting.iter().find(calls) {
-                    Some(other) => format!("it calls {}, which is broken or calls it back", other.name),
-                    None => Unknown::in_error(&error)
-                        .map_or_else(|| error.find_root().message().into_owned(), |unknown| unknown.to_string()),
-                }));
+                library.add(
+                    entry.broken(match waiting.iter().find(calls) {
+                        Some(other) => format!("it calls {}, which is broken or calls it back", other.name),
+                        None => Unknown::in_error(&error)
+                            .map_or_else(|| error.find_root().message().into_owned(), |unknown| unknown.to_string()),
+                    }),
+                );
             }
             return;
         }
@@ -71,12 +74,15 @@ struct Defined {
     body: Expr,
     signature: Signature,
     zone: String,
+    /// The built-in function of the same name.
+    replaced: Option<ScalarUDF>,
 }
 
 impl Defined {
-    fn plan(entry: &Entry, state: &SessionState) -> Result<Self> {
+    fn plan(entry: &Entry, state: &SessionState, library: &Library) -> Result<Self> {
         let (name, definition) = (entry.name.clone(), entry.definition()?);
-        if state.scalar_functions().contains_key(&name)
+        let replaced = state.scalar_functions().get(&name).map(|function| function.as_ref().clone());
+        if replaced.is_some() && !library.replaceable_functions.contains(&name.as_str())
             || state.aggregate_functions().contains_key(&name)
             || state.window_functions().contains_key(&name)
         {
@@ -109,7 +115,7 @@ impl Defined {
         let schema = schema_of_parameters(&parameters, zone)?;
         let body = planned(&definition.expression()?, schema, &returns, &format!("the result of {name}"))?;
         let signature = signature_of(&body, &parameters)?;
-        Ok(Self { name, parameters, returns: returns.arrow(zone), body, signature, zone: zone.to_owned() })
+        Ok(Self { name, parameters, returns: returns.arrow(zone), body, signature, zone: zone.to_owned(), replaced })
     }
 }
 

@@ -31,6 +31,10 @@ pub fn scalar_help() -> impl Iterator<Item = (&'static str, &'static str, &'stat
     public.map(|function| (function.name(), function.syntax, function.description))
 }
 
+pub fn everyday_names() -> Vec<&'static str> {
+    calendar::FUNCTIONS.iter().map(Function::name).collect()
+}
+
 pub fn refused(refusal: Refusal) -> DataFusionError {
     exec_datafusion_err!("{refusal}")
 }

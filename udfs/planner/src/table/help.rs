@@ -1,7 +1,9 @@
 //! The leading comments of a query file.
 
 /// Keys that any file may use, beside its parameters' names.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
+    "demo",
+    "export",
     "tags",
     "example",
     "needs",

@@ -94,6 +94,8 @@ pub struct Library {
     entries: RwLock<BTreeMap<String, Arc<Entry>>>,
     /// By parameter, as typed after `--arg KEY=`. They fill what a call that the user wrote leaves out.
     pub default_args: BTreeMap<String, String>,
+    /// Scalar functions that no built-in query calls, so that a user may have one of the same name.
+    pub replaceable_functions: Vec<&'static str>,
     pub(super) known_tables: KnownTables,
 }
 
