@@ -128,7 +128,11 @@ CREATE FUNCTION plan(
       quota_projects, storage, prices, offers, current_elastic, capacity_history
     ))
 
-    -- BIGQUERY
+    UNION ALL BY NAME
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), _bigquery_ways(
+      task, edge, terms, (SELECT growth FROM outlook), $current_cu, $current_max_cu, $edition, $term_months, $max_delay, $on_time,
+      task_timeline, metering, prices, offers
+    ))
 
     -- SNOWFLAKE
   )

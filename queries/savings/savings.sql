@@ -118,7 +118,11 @@ CREATE FUNCTION savings(
       task, edge, terms, recommended, $current_cu, $policy, $priorities, $max_delay, $on_time, $actions, quotas, quota_projects, prices, offers
     ))
 
-    -- BIGQUERY
+    UNION ALL BY NAME
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), _bigquery_savings(
+      task, edge, terms, (SELECT growth FROM outlook), $current_cu, $current_max_cu, $edition, $term_months, $max_delay, $on_time,
+      task_timeline, metering, prices, offers
+    ))
 
     -- SNOWFLAKE
   )
