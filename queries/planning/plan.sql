@@ -111,12 +111,14 @@ CREATE FUNCTION plan(
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
   terms AS MATERIALIZED (SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency, $term_months)),
+  limits AS MATERIALIZED (SELECT * FROM _recorded_limits(tasks, terms, quotas, metering, $current_cu, $current_max_cu, $one_offs)),
   task AS MATERIALIZED (
     SELECT * FROM demand(
       -- The terms come first, so that a platform without offers is refused for that.
-      (SELECT tasks.* EXCEPT (input_tables, output_tables) FROM terms CROSS JOIN tasks), $current_cu, $window_start, $window_end,
-      $max_delay, $payg_projects, $move_to_payg, $move_from_payg, $one_offs, $target_wait, $policy, $priorities, $missing_cores,
-      $missing_gb_per_core, $platform, deadlines, quotas, quota_projects, edge, current_elastic, offers, capacity_history
+      (SELECT tasks.* EXCEPT (input_tables, output_tables) FROM terms CROSS JOIN tasks), (SELECT max(total_cu) FROM limits),
+      $window_start, $window_end, $max_delay, $payg_projects, $move_to_payg, $move_from_payg, (SELECT max(one_offs) FROM limits),
+      $target_wait, $policy, $priorities, $missing_cores, $missing_gb_per_core, $platform, deadlines,
+      (SELECT * FROM limits WHERE is_quota), quota_projects, edge, current_elastic, offers, capacity_history
     )
   ),
   outlook AS (

@@ -96,12 +96,14 @@ CREATE FUNCTION savings(
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
   terms AS MATERIALIZED (SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency, $term_months)),
+  limits AS MATERIALIZED (SELECT * FROM _recorded_limits(tasks, terms, quotas, metering, $current_cu, $current_max_cu, $one_offs)),
   task AS MATERIALIZED (
     SELECT * FROM demand(
       -- The terms come first, so that a platform without offers is refused for that.
-      (SELECT tasks.* FROM terms CROSS JOIN tasks), $current_cu, $window_start, $window_end,
-      $max_delay, $payg_projects, $move_to_payg, $move_from_payg, $one_offs, $target_wait, $policy, $priorities, $missing_cores,
-      $missing_gb_per_core, $platform, deadlines, quotas, quota_projects, edge, current_elastic, offers, capacity_history
+      (SELECT tasks.* FROM terms CROSS JOIN tasks), (SELECT max(total_cu) FROM limits),
+      $window_start, $window_end, $max_delay, $payg_projects, $move_to_payg, $move_from_payg, (SELECT max(one_offs) FROM limits),
+      $target_wait, $policy, $priorities, $missing_cores, $missing_gb_per_core, $platform, deadlines,
+      (SELECT * FROM limits WHERE is_quota), quota_projects, edge, current_elastic, offers, capacity_history
     )
   ),
   outlook AS MATERIALIZED (SELECT * FROM _outlook(task, $headroom, $term_months, $monthly_growth)),
@@ -121,7 +123,7 @@ CREATE FUNCTION savings(
     UNION ALL BY NAME
     SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), _bigquery_savings(
       task, edge, terms, (SELECT growth FROM outlook), $current_cu, $current_max_cu, $edition, $term_months, $max_delay, $on_time,
-      task_timeline, metering, prices, offers
+      task_timeline, metering, prices, offers, $actions
     ))
 
     -- SNOWFLAKE

@@ -19,7 +19,9 @@ CREATE FUNCTION bigquery(
     creation_time TIMESTAMP DEFAULT NULL,
     total_bytes_processed BIGINT DEFAULT NULL,
     query_info VARCHAR DEFAULT NULL,
-    normalized_literals VARCHAR DEFAULT NULL ALIASES ('query_info.query_hashes.normalized_literals')
+    normalized_literals VARCHAR DEFAULT NULL ALIASES ('query_info.query_hashes.normalized_literals'),
+    total_bytes_billed BIGINT DEFAULT NULL,
+    edition VARCHAR DEFAULT NULL
   )
 ) RETURNS TABLE RETURN (
   SELECT
@@ -44,6 +46,8 @@ CREATE FUNCTION bigquery(
     'bigquery' AS platform,
     false AS scheduled,
     total_bytes_processed AS input_bytes,
+    total_bytes_billed AS billed_bytes,
+    _edition_name(edition) AS edition,
     CASE WHEN statement_type = 'SCRIPT' THEN 'script, whose statements have their own rows' END AS left_out_because
   FROM export
 );
