@@ -20,7 +20,10 @@ CREATE FUNCTION _bigquery_ways(
     SELECT * REPLACE (coalesce(edition, _edition_name($edition)) AS edition), 1000000 + CAST(row_number() OVER (ORDER BY reservation) AS BIGINT) AS scenario
     FROM known WHERE reservation IN (SELECT reservation_today FROM job)
   ),
-  change AS MATERIALIZED (SELECT * FROM changes UNION ALL BY NAME SELECT 0 AS change, false AS is_fluid),
+  change AS MATERIALIZED (
+    SELECT change, changed_project, changed_job, changed_status, work_factor, is_fluid FROM changes
+    UNION ALL BY NAME SELECT 0 AS change, false AS is_fluid
+  ),
   planned_job AS MATERIALIZED (
     SELECT * EXCEPT (factor) REPLACE (
       factor * slot_seconds AS slot_seconds, CASE WHEN was_throttled THEN ample_start END AS ample_start
@@ -31,7 +34,7 @@ CREATE FUNCTION _bigquery_ways(
     )
   ),
   cut AS (SELECT DISTINCT kind AS least_kind FROM project WHERE kind > 0),
-  -- The backtest comes first, as it tells whether scaling is fluid. So a new purchase is tried both ways if there is metering.
+  -- Only the backtest tells whether scaling is fluid today, so with metering everything is tried both ways.
   scaling AS (SELECT false AS is_fluid UNION SELECT true FROM hour),
   level AS MATERIALIZED (
     SELECT * FROM _slot_trials(

@@ -14,9 +14,17 @@ RETURNS TABLE RETURN (
     }) AS options
     FROM _bigquery_rules() CROSS JOIN trial GROUP BY scenario
   ),
-  level AS (
-    SELECT unnest(_try_autoscaling(model, options, $on_time)) AS _row
+  model AS MATERIALIZED (
+    SELECT model, options, CAST(row_number() OVER () AS BIGINT) AS number
     FROM packed_trials JOIN _slot_models(jobs, segments, dependencies, 1000, $max_delay) ON scenario = tried_scenario
+  ),
+  -- A kernel takes one model at a time.
+  level AS (
+    WITH RECURSIVE replay AS (
+      SELECT number AS done, _try_autoscaling(model, options, $on_time) AS levels FROM (SELECT * FROM model ORDER BY number LIMIT 1)
+      UNION ALL SELECT number, _try_autoscaling(model, options, $on_time) FROM replay JOIN model ON number = done + 1
+    )
+    SELECT unnest(levels) AS _row FROM replay
   )
   SELECT trial.*, _row['max_cu'] AS max_cu, _row['needed_cu'] AS needed_cu, _row['days'] AS days, _row['days_on_time'] AS days_on_time,
     _row['is_on_time'] AS is_on_time, _row['p95_wait_seconds'] AS p95_wait_seconds, _row['late_day'] AS binding_day,

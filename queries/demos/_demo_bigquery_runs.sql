@@ -20,8 +20,8 @@ run AS (
 )
 SELECT project_id, query, statement_type, concat('job_', day, '_', first_minute, '_', run) AS job_id,
   CASE WHEN project_id <> 'marketing' THEN 'admin:US.main' END AS reservation_id,
-  -- From 2 March 2026, in UTC.
-  1772409600 + 86400 * day + 60 * (first_minute + run * minutes_apart) AS start_second, seconds, seconds / 3 AS wide_seconds,
+  -- From 2 March 2026, in the demos' time zone of UTC+8.
+  1772380800 + 86400 * day + 60 * (first_minute + run * minutes_apart) AS start_second, seconds, seconds / 3 AS wide_seconds,
   wide_slots - 3 * wobble AS wide_slots, narrow_slots - wobble AS narrow_slots, gib * (95 + wobble) * 10737418 AS bytes,
   query IS NULL AND wobble = 0 AS has_failed
 FROM run

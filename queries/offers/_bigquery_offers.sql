@@ -19,7 +19,7 @@ CREATE FUNCTION _bigquery_offers(offers TABLE, prices TABLE, terms TABLE, editio
     coalesce(bought.edition = _edition_name($edition), true) AS is_wanted, bought.edition <> 'standard' AS has_ml,
     CASE bought.edition WHEN 'standard' THEN 1 WHEN 'enterprise' THEN 2 ELSE 3 END AS tier,
     CASE bought.edition
-      WHEN 'standard' THEN 'Standard lacks BigQuery ML, BI Engine, row and column security, and the sharing of idle slots'
+      WHEN 'standard' THEN 'Standard lacks BigQuery ML, BI Engine, row and column security, and other features of the higher editions'
       WHEN 'enterprise' THEN 'Enterprise lacks the managed disaster recovery and the compliance controls of Enterprise Plus'
     END AS lacks
   FROM on_demand CROSS JOIN offer AS bought JOIN offer AS elastic

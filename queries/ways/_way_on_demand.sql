@@ -11,7 +11,9 @@ CREATE FUNCTION _way_on_demand(parts TABLE, levels TABLE, facts TABLE) RETURNS T
         'on demand gives each project about ', _with_commas(on_demand_project_slots), ' slots, and the work needs ', _with_commas(needed_cu),
         ' in all, so jobs may be late'
       ) END,
-      CASE WHEN tier_today > 2 THEN 'on demand lacks the managed disaster recovery of Enterprise Plus' END
-    ) AS reason
-  FROM _bigquery_rules(), facts, (SELECT max(needed_cu) AS needed_cu FROM levels WHERE change = 0), parts
+      lost_features
+    ) AS reason, lost_features
+  FROM _bigquery_rules(),
+    (SELECT *, CASE WHEN tier_today > 2 THEN 'On demand lacks the managed disaster recovery of Enterprise Plus' END AS lost_features FROM facts),
+    (SELECT max(needed_cu) AS needed_cu FROM levels WHERE change = 0), parts
 );

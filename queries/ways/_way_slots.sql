@@ -28,7 +28,8 @@ CREATE FUNCTION _way_slots(levels TABLE, offers TABLE, parts TABLE, projects TAB
     FROM purchase
   ),
   best AS (
-    SELECT * FROM costed_purchase
+    SELECT *, initcap(replace(edition, '_', ' ')) AS edition_name, CASE WHEN tier < tier_today THEN lacks END AS lost_features
+    FROM costed_purchase
     QUALIFY row_number() OVER (
       PARTITION BY change, CASE WHEN least_kind = 1 THEN offer END
       ORDER BY is_eligible DESC, is_on_time DESC, CASE WHEN NOT is_on_time THEN max_cu END DESC, round(monthly_cost, 6), reserved_cu, max_cu,
@@ -36,25 +37,28 @@ CREATE FUNCTION _way_slots(levels TABLE, offers TABLE, parts TABLE, projects TAB
     ) = 1
   ),
   project_list AS (
-    SELECT cut, count(*) AS projects, array_to_string(array_slice(array_agg(grouped_project ORDER BY grouped_project), 1, 5), ', ') AS names
+    SELECT cut, concat(
+      array_to_string(array_slice(array_agg(grouped_project ORDER BY grouped_project), 1, 5), ', '),
+      CASE WHEN count(*) > 5 THEN concat(' and ', count(*) - 5, ' more') END
+    ) AS on_demand_projects
     FROM (SELECT DISTINCT kind AS cut FROM projects) JOIN projects ON kind < cut GROUP BY cut
   )
   SELECT change, least_kind, CASE WHEN least_kind > 1 THEN 'mix' WHEN is_commitment THEN 'commitment' ELSE 'autoscale' END AS method,
     CASE WHEN least_kind > 1 THEN 10000 ELSE 1000 * tier + coalesce(term_months, 0) END AS place, offer, reserved_cu, max_cu,
     max(needed_cu) OVER (PARTITION BY change, least_kind) AS needed_cu, monthly_slot_hours / 30 AS elastic_cu_hours, monthly_cost,
     monthly_cost AS monthly_cost_low, monthly_cost AS monthly_cost_high, payg_monthly_cost, is_eligible, days, days_on_time, p95_wait_seconds,
-    binding_day, binding_job, binding_task,
+    binding_day, binding_job, binding_task, edition_name, term_months AS commitment_months, on_demand_projects, lost_features,
     concat_ws('; ',
       'there is no price for ' || unpriced_item || ' in ' || currency, on_demand_doubt,
       concat(
-        initcap(replace(edition, '_', ' ')), CASE WHEN is_commitment THEN concat(', with a baseline of ', _with_commas(reserved_cu), ' slots committed for ', term_months, ' months')
+        edition_name, CASE WHEN is_commitment THEN concat(', with a baseline of ', _with_commas(reserved_cu), ' slots committed for ', term_months, ' months')
           ELSE ', with no baseline' END, ' and a maximum of ', _with_commas(max_cu), ' slots'
       ),
-      'on demand: ' || names || CASE WHEN projects > 5 THEN concat(' and ', projects - 5, ' more projects') ELSE '' END,
+      'on demand: ' || on_demand_projects,
       CASE WHEN NOT is_on_time THEN concat(coalesce(binding_job, binding_task), ' is late on ', binding_day) END,
       CASE WHEN NOT is_in_term THEN concat('to consider so long a commitment, give term_months => ', term_months) END,
       CASE WHEN breaks_ml THEN 'the history has BigQuery ML jobs, which this edition can''t run' END,
-      CASE WHEN tier < tier_today THEN lacks END
+      lost_features
     ) AS reason
   FROM project_list RIGHT JOIN best ON cut = least_kind
 );
