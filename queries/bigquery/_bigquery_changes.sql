@@ -11,7 +11,7 @@ CREATE FUNCTION _bigquery_changes(
     ) AS share
     FROM demand GROUP BY project, job
   ),
-  idea AS (
+  idea AS MATERIALIZED (
     SELECT 'fluid_scaling' AS action, 'the reservation' AS target, true AS is_fluid,
       'Turn on fluid scaling, which bills no minute after a rise. Add the reservation to the option preflight_fluid_autoscaling_reservations of its administration project' AS words
     UNION ALL BY NAME

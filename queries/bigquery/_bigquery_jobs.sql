@@ -22,7 +22,12 @@ CREATE FUNCTION _bigquery_jobs(
       END AS bytes, input_bytes
     FROM _with_reservation(demand, $is_described)
   ),
-  job AS MATERIALIZED (SELECT * FROM _with_work_span(billed_job)),
+  -- A job that ends at midnight belongs to the day before.
+  job AS MATERIALIZED (
+    SELECT * EXCEPT (_end_time) REPLACE (_end_time AS end_time) FROM _with_work_span((
+      SELECT * REPLACE (greatest(add_seconds(end_time, -0.001), start_time) AS end_time), end_time AS _end_time FROM billed_job
+    ))
+  ),
   span AS (
     SELECT _long_start AS span_start, _work_end AS span_end, coalesce(sum(_times_a_month), 0) AS times_a_month
     FROM _billed_days((SELECT _long_start, _work_end, sum(slot_seconds) AS _work FROM job GROUP BY 1, 2)) GROUP BY 1, 2

@@ -103,7 +103,7 @@ CREATE FUNCTION _bigquery_ways(
       on_demand_cost IS NULL AND monthly_cost IS NOT NULL AND NOT coalesce(monthly_cost < on_demand_low, false) AS may_cost_more
     FROM facts CROSS JOIN (part JOIN way ON part_change = change AND part = 0)
   )
-  SELECT * EXCEPT (averaged_share, has_slots, may_cost_more) REPLACE (
+  SELECT * EXCEPT (has_slots, may_cost_more) REPLACE (
     is_eligible AND NOT may_cost_more AS is_eligible,
     concat_ws('; ', reason,
       CASE WHEN may_cost_more THEN 'on demand may be cheaper, and its cost is unknown' END,

@@ -17,7 +17,7 @@ CREATE FUNCTION _way_slots(levels TABLE, offers TABLE, parts TABLE, projects TAB
   ),
   purchase AS (
     SELECT size.*, offers.*, tier_today, on_demand_doubt, CASE WHEN part IS NULL THEN 0 ELSE on_demand_cost END AS payg_monthly_cost,
-      _corrected_slot_hours(reserved_cu, times_a_month * scaled_slot_hours, correction) AS monthly_slot_hours,
+      _corrected_slot_hours(reserved_cu, max_cu, times_a_month * scaled_slot_hours, correction) AS monthly_slot_hours,
       coalesce(offers.term_months <= coalesce($term_months, 12), true) AS is_in_term, uses_ml AND NOT has_ml AS breaks_ml
     FROM facts CROSS JOIN offers CROSS JOIN (parts RIGHT JOIN size ON part_change = change AND part = least_kind)
     WHERE is_wanted AND max_cu <= coalesce(most_slots, max_cu) AND CASE WHEN is_commitment THEN reserved_cu >= least_slots ELSE reserved_cu = 0 END

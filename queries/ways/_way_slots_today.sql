@@ -16,7 +16,7 @@ CREATE FUNCTION _way_slots_today(reservations TABLE, levels TABLE, offers TABLE,
     FROM offers GROUP BY 1
   ),
   reservation AS (
-    SELECT *, _corrected_slot_hours(baseline, times_a_month * coalesce(scaled_slot_hours, 0), correction) AS slot_hours,
+    SELECT *, _corrected_slot_hours(baseline, max_slots, times_a_month * coalesce(scaled_slot_hours, 0), correction) AS slot_hours,
       CASE
         WHEN baseline IS NULL THEN concat(
           'the settings of ', reservation, ' are unknown. Give --source bigquery_reservations=LOCATION, or current_max_cu and any baseline as current_cu'
