@@ -6,8 +6,8 @@ CREATE FUNCTION _bigquery_demand(
 ) RETURNS TABLE RETURN (
   WITH limits AS MATERIALIZED (SELECT * FROM _recorded_limits(tasks, terms, NULL, metering, $current_cu, $current_max_cu, 'count'))
   SELECT * FROM demand(
-    tasks, (SELECT max(total_cu) FROM limits), $window_start, $window_end, $max_delay, move_to_payg => $move_to_payg, one_offs => 'count',
-    platform => 'bigquery', deadlines => deadlines, quotas => (SELECT * FROM limits WHERE is_quota), quota_projects => NULL,
+    tasks, (SELECT max(_total_cu) FROM limits), $window_start, $window_end, $max_delay, move_to_payg => $move_to_payg, one_offs => 'count',
+    platform => 'bigquery', deadlines => deadlines, quotas => (SELECT * FROM limits WHERE _is_quota), quota_projects => NULL,
     dependencies => dependencies, current_elastic => NULL, offers => offers, capacity_history => NULL
   )
 );

@@ -115,10 +115,10 @@ CREATE FUNCTION plan(
   task AS MATERIALIZED (
     SELECT * FROM demand(
       -- The terms come first, so that a platform without offers is refused for that.
-      (SELECT tasks.* EXCEPT (input_tables, output_tables) FROM terms CROSS JOIN tasks), (SELECT max(total_cu) FROM limits),
-      $window_start, $window_end, $max_delay, $payg_projects, $move_to_payg, $move_from_payg, (SELECT max(one_offs) FROM limits),
+      (SELECT tasks.* EXCEPT (input_tables, output_tables) FROM terms CROSS JOIN tasks), (SELECT max(_total_cu) FROM limits),
+      $window_start, $window_end, $max_delay, $payg_projects, $move_to_payg, $move_from_payg, (SELECT max(_one_offs) FROM limits),
       $target_wait, $policy, $priorities, $missing_cores, $missing_gb_per_core, $platform, deadlines,
-      (SELECT * FROM limits WHERE is_quota), quota_projects, edge, current_elastic, offers, capacity_history
+      (SELECT * FROM limits WHERE _is_quota), quota_projects, edge, current_elastic, offers, capacity_history
     )
   ),
   outlook AS (

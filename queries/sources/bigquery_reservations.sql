@@ -28,6 +28,7 @@ CREATE FUNCTION bigquery_reservations(
     _edition_name(max(edition)) AS edition,
     CASE
       WHEN reservation_id IS NULL OR period_start IS NULL OR max(slots_assigned) IS NULL THEN 'minute without its reservation, time or baseline'
+      WHEN count(period_autoscale_slot_seconds) = 0 AND max(max_size) > max(slots_assigned) THEN 'minute without its autoscaled slot-seconds'
       WHEN min(least(slots_assigned, period_autoscale_slot_seconds)) < 0 THEN 'minute with negative slots'
     END AS left_out_because
   FROM minute GROUP BY reservation_id, period_start
