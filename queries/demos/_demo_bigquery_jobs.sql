@@ -1,7 +1,7 @@
 -- The demo's export of INFORMATION_SCHEMA.JOBS.
 -- demo: bigquery
 -- export: bigquery
-CREATE FUNCTION _demo_bigquery_jobs(demo VARCHAR DEFAULT NULL, export VARCHAR DEFAULT NULL) RETURNS TABLE RETURN (
+CREATE FUNCTION _demo_bigquery_jobs() RETURNS TABLE RETURN (
   SELECT job_id, project_id, concat(project_id, '@example.com') AS user_email, start_second AS creation_time, start_second AS start_time,
     start_second + seconds AS end_time, 'QUERY' AS job_type, statement_type, 'DONE' AS state,
     CASE WHEN has_failed THEN 'resourcesExceeded' END AS error_reason, reservation_id,

@@ -39,7 +39,8 @@
 -- task_timeline: on BigQuery, when within its life each job used its slots
 -- auto_suspend: on Snowflake, today's setting of the warehouses that `warehouses` does not list
 -- warehouses: on Snowflake, each warehouse's settings today
--- returns method: the way to buy: current, rule_of_thumb, storage_ratio, replay, replay_elastic or pay_as_you_go
+-- returns method: the way to buy: current, rule_of_thumb, storage_ratio, replay, replay_elastic or pay_as_you_go. For nodes also
+--   commit_and_rent; on BigQuery autoscale, commitment and mix; on Snowflake auto_suspend, clusters, merge, resize and best_set
 -- returns reserved_cu, elastic_cu_hours: the CU to reserve, and the elastic CU-hours to buy each day
 -- returns monthly_cost, saving, currency: the cost for 30 days, and how much less that is than the cost of current
 -- returns days, days_on_time: the number of days that were replayed, and of those that were on time

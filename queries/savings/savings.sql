@@ -39,7 +39,7 @@
 -- warehouses: on Snowflake, each warehouse's settings today
 -- actions: the kinds of change to try; by default all
 -- returns action: give_priority, own_quota, move_to_payg, move_start, relax_deadline, tune, stop_failing, stop_repeated,
---   stop_unread or best_set. On Snowflake: auto_suspend, clusters, merge, resize, combined or best_set
+--   stop_unread or best_set. On BigQuery also fluid_scaling. On Snowflake: auto_suspend, clusters, merge, resize, combined or best_set
 -- returns target, project, job: what is changed: its name, and its project and job if it has one of each
 -- returns reserved_cu, elastic_cu_hours: the CU to reserve after the change, and the elastic CU-hours to buy each day
 -- returns monthly_saving, monthly_cost, currency: how much less than plan's recommendation it costs for 30 days, and that cost. On
@@ -93,7 +93,7 @@ CREATE FUNCTION savings(
   warehouses TABLE,
   actions VARCHAR[] DEFAULT [] CHECK (array_has_all([
     'give_priority', 'own_quota', 'move_to_payg', 'move_start', 'relax_deadline', 'tune', 'stop_failing', 'stop_repeated', 'stop_unread',
-    'auto_suspend', 'clusters', 'merge', 'resize'
+    'auto_suspend', 'clusters', 'merge', 'resize', 'fluid_scaling'
   ], $actions))
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),

@@ -14,7 +14,7 @@ pub struct Flags {
     /// Register any Parquet, CSV, JSON or xlsx as it is
     #[arg(long, value_name = "NAME=LOCATION", help_heading = "Data")]
     pub table: Vec<String>,
-    /// Use built-in sample data, in Asia/Shanghai: MaxCompute's, or with =NAME that of bigquery, snowflake, yarn or slurm
+    /// Use built-in sample data, in Asia/Shanghai: MaxCompute's, or with =NAME that of bigquery, snowflake, yarn, slurm, airflow or spark
     #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = MAIN_DEMO)]
     #[arg(help_heading = "Data")]
     pub demo: Option<String>,
