@@ -15,7 +15,7 @@ CREATE FUNCTION _bigquery_ways(
   segment AS MATERIALIZED (SELECT * FROM _slot_segments(job, task_timeline)),
   project AS MATERIALIZED (SELECT * FROM _project_groups(job, offer)),
   known AS MATERIALIZED (SELECT * FROM _known_reservations(job, metering, $current_cu, $current_max_cu)),
-  hour AS MATERIALIZED (SELECT * FROM _metered_hours(metering, job, known)),
+  hour AS MATERIALIZED (SELECT * FROM _metered_slot_hours(metering, job, known)),
   reservation AS MATERIALIZED (
     SELECT * REPLACE (coalesce(edition, _edition_name($edition)) AS edition), 1000000 + CAST(row_number() OVER (ORDER BY reservation) AS BIGINT) AS scenario
     FROM known WHERE reservation IN (SELECT reservation_today FROM job)

@@ -1,7 +1,7 @@
 -- One row: the slot-seconds that a replay of the recorded jobs bills, over those that were metered, less 1. NULL without metering.
 --
 -- The metering does not say whether scaling is fluid. It is taken to be if only that fits. An error of over 25% is refused.
--- hours: a result of _metered_hours
+-- hours: a result of _metered_slot_hours
 -- levels: the rows of _slot_trials for its settings
 CREATE FUNCTION _slot_backtest(hours TABLE, levels TABLE) RETURNS TABLE RETURN (
   WITH simulated AS (

@@ -29,10 +29,10 @@ CREATE FUNCTION check_headroom(
     END AS message
     FROM tasks
   )
-  SELECT * FROM _unless(
-    $current_cu IS NULL,
-    _only_if((SELECT 1 FROM obstacle WHERE message IS NULL), _headroom_findings(tasks, $current_cu, $lead_days, $monthly_growth, $on_time, $policy)),
-    (SELECT '' AS severity, '' AS rule, '' AS message, CAST(NULL AS DATE) AS day, 0 AS needed_cu WHERE false)
+  SELECT * FROM _only_if(
+    (SELECT 1 FROM obstacle WHERE message IS NULL),
+    (SELECT * FROM _headroom_findings(tasks, $current_cu, $lead_days, $monthly_growth, $on_time, $policy)),
+    (SELECT '' AS severity, '' AS rule, '' AS message, CAST(NULL AS DATE) AS day, 0 AS needed_cu)
   )
   UNION ALL BY NAME
   SELECT 'skipped' AS severity, message FROM obstacle WHERE message IS NOT NULL

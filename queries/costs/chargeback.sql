@@ -60,9 +60,8 @@ CREATE FUNCTION chargeback(
   weights AS (
     SELECT $by, cu_hours AS _weight, currency AS _currency FROM shared_charges WHERE lower($idle) = 'use' AND charge = 'usage' AND cu_hours > 0
     UNION ALL BY NAME
-    SELECT * FROM _unless(
-      lower($idle) <> 'peak', _only_if((SELECT 1 WHERE lower($idle) = 'peak'), _peak_shares(tasks, [$by], $total_cu)),
-      (SELECT 0.0 AS _weight WHERE false)
+    SELECT * FROM _only_if(
+      (SELECT 1 WHERE lower($idle) = 'peak'), (SELECT * FROM _peak_shares(tasks, [$by], $total_cu)), (SELECT $by, 0.0 AS _weight FROM shared_charges)
     ), (SELECT DISTINCT currency AS _currency FROM shared_charges)
   ),
   idle_shares AS (

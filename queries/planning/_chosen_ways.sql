@@ -1,16 +1,9 @@
 -- The columns of plan, from the ways to buy of any platform. The cheapest that is eligible is recommended.
 --
 -- A cost that is partly estimated competes by its upper bound. At one price, no change comes first, and then the evidence.
--- ways: in the order of `place`. One is eligible if it is on time, and the user can buy it
+-- ways: with the columns of _way_columns
 -- outlook: a result of _outlook, or no row
-CREATE FUNCTION _chosen_ways(
-  ways TABLE (
-    method VARCHAR, place BIGINT, is_current BOOLEAN, is_eligible BOOLEAN, monthly_cost DOUBLE, reason VARCHAR,
-    max_cu DOUBLE DEFAULT NULL, backtest_cost_error DOUBLE DEFAULT NULL
-  ),
-  terms TABLE,
-  outlook TABLE
-) RETURNS TABLE RETURN (
+CREATE FUNCTION _chosen_ways(ways TABLE, terms TABLE, outlook TABLE) RETURNS TABLE RETURN (
   WITH way AS (
     SELECT ways.*, outlook.*, coalesce(is_eligible, false) AND monthly_cost IS NOT NULL AS may_win,
       CASE WHEN method = 'replay' AND monthly_growth > 0

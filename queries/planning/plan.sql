@@ -76,7 +76,7 @@ CREATE FUNCTION plan(
   ),
   window_start TIME DEFAULT NULL,
   window_end TIME DEFAULT NULL,
-  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
+  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu >= 0),
   headroom DOUBLE DEFAULT 1.2 CHECK ($headroom > 0),
   currency VARCHAR DEFAULT NULL CHECK ($currency IS NULL OR $currency <> ''),
   payg_projects VARCHAR[] DEFAULT [],
@@ -126,19 +126,17 @@ CREATE FUNCTION plan(
     SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing <> 'snowflake'), _outlook(task, $headroom, $term_months, $monthly_growth))
   ),
   way AS (
-    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'subscription'), _subscription_ways(
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'subscription'), (SELECT * FROM _subscription_ways(
       task, edge, terms, (SELECT growth FROM outlook), $current_cu, $policy, $priorities, $max_delay, $on_time, $ratio, quotas,
       quota_projects, storage, prices, offers, current_elastic, capacity_history
-    ))
-
-    UNION ALL BY NAME
-    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), _bigquery_ways(
+    )), _way_columns())
+    UNION ALL
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), (SELECT * FROM _bigquery_ways(
       task, edge, terms, (SELECT growth FROM outlook), $current_cu, $current_max_cu, $edition, $term_months, $max_delay, $on_time,
       task_timeline, metering, prices, offers
-    ))
-
-    UNION ALL BY NAME
-    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), _snowflake_ways(
+    )), _way_columns())
+    UNION ALL
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), (SELECT * FROM _snowflake_ways(
       _warehouse_changes(
         tasks, _without_purchase_arguments(
           terms, $current_cu, $current_max_cu, $term_months, $monthly_growth, $payg_projects, $move_to_payg, $move_from_payg, $policy,
@@ -146,7 +144,7 @@ CREATE FUNCTION plan(
         ), $window_start, $window_end, $max_delay, $target_wait, $on_time, $headroom, $edition, $auto_suspend, deadlines, edge,
         warehouses, metering, prices, offers
       )
-    ))
+    )), _way_columns())
   )
   SELECT * FROM _chosen_ways(way, terms, outlook)
 );

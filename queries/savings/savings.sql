@@ -48,7 +48,7 @@
 -- returns needed_cu, unit: the CU that are needed after it without elastic ones, and what the platform calls a CU
 -- example: SELECT action, target, reserved_cu, monthly_saving FROM savings(100, platform => 'maxcompute', actions => ['tune'])
 CREATE FUNCTION savings(
-  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
+  current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu >= 0),
   tasks TABLE (
     task_id VARCHAR,
     start_time TIMESTAMP,
@@ -111,25 +111,23 @@ CREATE FUNCTION savings(
   outlook AS MATERIALIZED (SELECT * FROM _outlook(task, $headroom, $term_months, $monthly_growth)),
   recommended AS MATERIALIZED (
     SELECT max(monthly_cost) FILTER (WHERE recommended) AS monthly_cost, max(growth) AS growth
-    FROM _chosen_ways(_subscription_ways(
+    FROM _chosen_ways(_way_columns(_subscription_ways(
       task, edge, terms, (SELECT growth FROM outlook), $current_cu, $policy, $priorities, $max_delay, $on_time, $ratio, quotas,
       quota_projects, storage, prices, offers, current_elastic, capacity_history
-    ), terms, outlook)
+    )), terms, outlook)
     HAVING fail_if(bool_or(recommended) IS NOT TRUE, 'plan recommends nothing, so there is no cost to save from. Its column reason says why')
   ),
   saving AS (
-    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'subscription'), _subscription_savings(
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'subscription'), (SELECT * FROM _subscription_savings(
       task, edge, terms, recommended, $current_cu, $policy, $priorities, $max_delay, $on_time, $actions, quotas, quota_projects, prices, offers
-    ))
-
-    UNION ALL BY NAME
-    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), _bigquery_savings(
+    )), _saving_columns())
+    UNION ALL
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), (SELECT * FROM _bigquery_savings(
       task, edge, terms, (SELECT growth FROM outlook), $current_cu, $current_max_cu, $edition, $term_months, $max_delay, $on_time,
       task_timeline, metering, prices, offers, $actions
-    ))
-
-    UNION ALL BY NAME
-    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), _snowflake_savings(
+    )), _saving_columns())
+    UNION ALL
+    SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'snowflake'), (SELECT * FROM _snowflake_savings(
       _warehouse_changes(
         tasks, _without_purchase_arguments(
           terms, $current_cu, $current_max_cu, $term_months, $monthly_growth, $payg_projects, $move_to_payg, $move_from_payg, $policy,
@@ -137,8 +135,7 @@ CREATE FUNCTION savings(
         ), $window_start, $window_end, $max_delay, $target_wait, $on_time, $headroom, $edition, $auto_suspend, deadlines, edge,
         warehouses, metering, prices, offers
       ), $actions
-    ))
+    )), _saving_columns())
   )
-  SELECT action, target, reserved_cu, monthly_saving, reason, project, job, elastic_cu_hours, needed_cu, monthly_cost, currency, unit
-  FROM saving ORDER BY round(monthly_saving, 6) DESC, action, target, project
+  SELECT * FROM saving ORDER BY round(monthly_saving, 6) DESC, action, target, project
 );

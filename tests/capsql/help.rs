@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{Folder, in_parallel, in_repository};
+use std::collections::HashSet;
+
+use crate::support::{Folder, files_under, in_parallel, in_repository};
 
 const SCRIPTS: usize = 4;
 const MARK: &str = "next_function";
@@ -66,4 +68,14 @@ fn the_examples_run_and_give_the_declared_columns() {
 fn describe_gives_the_types_that_the_rows_have() {
     let described = Folder::new().csv(&["-c", ".describe top_jobs"]);
     assert!(described.contains("task_hours,DOUBLE"), "{described}");
+}
+
+/// A later file of the same name would silently take an earlier one's place.
+#[test]
+fn no_two_built_in_queries_have_one_name() {
+    let files = ["queries", "udfs/sql"].into_iter().flat_map(|folder| files_under(in_repository(folder)));
+    let mut names = HashSet::new();
+    for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "sql")) {
+        assert!(names.insert(file.file_name().unwrap().to_owned()), "{}", file.display());
+    }
 }

@@ -9,6 +9,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::{Language, Translator, single_spaced};
 use crate::chart::Chart;
 use crate::options::Show;
+use crate::options::Show;
 use crate::table::text_of;
 use crate::{Figure, Item, Report};
 
@@ -67,7 +68,8 @@ fn prose(markdown: &str, translator: &Translator) -> String {
 fn figure(figure: &mut Figure, translator: &Translator) {
     let Figure { options, table, chart: drawn, .. } = figure;
     options.change_wording(|text| translator.text(text));
-    for heading in &mut table.headings {
+    // Paragraphs have no heading.
+    for heading in table.headings.iter_mut().filter(|_| options.show != Show::Text) {
         *heading = translator.text(heading);
     }
     // What each text cell has become, by the text that a chart shows for it.

@@ -212,12 +212,6 @@ fn column_names(argument: &SqlExpr, what: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// Whether a condition is true whatever the data is.
-pub fn is_always_true(condition: &SqlExpr, caller: &mut dyn RelationPlannerContext) -> Result<bool> {
-    let planned = caller.sql_to_expr(condition.clone(), &DFSchema::empty())?;
-    Ok(constant(&planned, caller.context_provider().options())? == Some(ScalarValue::Boolean(Some(true))))
-}
-
 /// The expression's value, unless it depends on data or on when it runs.
 fn constant(value: &Expr, options: &ConfigOptions) -> Result<Option<ScalarValue>> {
     if let Expr::Literal(literal, _) = value {

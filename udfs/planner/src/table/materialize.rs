@@ -25,16 +25,20 @@ use datafusion::physical_plan::{ExecutionPlan, collect, execute_stream};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
 
+use super::deferred::Deferred;
+
 /// The table function that `AS MATERIALIZED` becomes.
 pub const MATERIALIZE: &str = "_materialize";
 
 pub fn materialize(plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
-    materialize_if(None, plan, options)
+    materialize_if(None, plan, None, options)
 }
 
+/// With `deferred`, the rows are those of that query, and `plan` only gives the columns.
 pub fn materialize_if(
     condition: Option<LogicalPlan>,
     plan: LogicalPlan,
+    deferred: Option<Deferred>,
     options: &ConfigOptions,
 ) -> Result<LogicalPlan> {
     // The optimiser tells scans apart by name alone.
@@ -44,7 +48,7 @@ pub fn materialize_if(
     let plan = TypeCoercion::new().analyze(plan, options)?;
     let fields = plan.schema().fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let table = Materialized { query: Arc::new(Query { condition, plan, schema }), latest: Mutex::default() };
+    let table = Materialized { query: Arc::new(Query { condition, plan, deferred, schema }), latest: Mutex::default() };
     LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?.build()
 }
 
@@ -52,6 +56,7 @@ pub fn materialize_if(
 struct Query {
     condition: Option<LogicalPlan>,
     plan: LogicalPlan,
+    deferred: Option<Deferred>,
     schema: SchemaRef,
 }
 
@@ -132,8 +137,12 @@ async fn compute(query: Arc<Query>, state: SessionState, context: Arc<TaskContex
             return Ok(Arc::new((Vec::new(), reservation)));
         }
     }
-    let (mut stream, schema) =
-        (execute_stream(state.create_physical_plan(&query.plan).await?, context)?, &query.schema);
+    let schema = &query.schema;
+    let plan = match &query.deferred {
+        Some(deferred) => state.create_physical_plan(&deferred.plan(&state, schema).await?).await?,
+        None => state.create_physical_plan(&query.plan).await?,
+    };
+    let mut stream = execute_stream(plan, context)?;
     let mut batches = Vec::new();
     while let Some(batch) = stream.try_next().await? {
         let columns =

@@ -6,6 +6,7 @@
 mod arguments;
 mod columns;
 mod control;
+mod deferred;
 mod definition;
 mod expand;
 mod help;

@@ -122,7 +122,9 @@ impl CallPlanner {
         context: &mut dyn RelationPlannerContext,
     ) -> Result<LogicalPlan> {
         let name = context.object_name_to_table_reference(name.clone())?;
-        if let Some(plan) = args.map(|call| plan_control(name.table(), &call.args, context)).transpose()?.flatten() {
+        if let Some(plan) =
+            args.map(|call| plan_control(name.table(), &call.args, self, context)).transpose()?.flatten()
+        {
             return Ok(plan);
         }
         let entry = name.schema().is_none().then(|| self.library.get(name.table())).flatten();

@@ -1,7 +1,7 @@
 -- What each reservation was billed in each hour of the history. `setting` numbers each reservation's pairs of baseline and maximum.
 --
 -- A reservation that no job names is left out, as its work is not in the plan either.
-CREATE FUNCTION _metered_hours(
+CREATE FUNCTION _metered_slot_hours(
   metering TABLE (
     platform VARCHAR, quota VARCHAR, start_time TIMESTAMP, end_time TIMESTAMP, quantity DOUBLE, unit VARCHAR DEFAULT NULL,
     baseline DOUBLE DEFAULT NULL, max_units DOUBLE DEFAULT NULL
