@@ -9,7 +9,6 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::{Language, Translator, single_spaced};
 use crate::chart::Chart;
 use crate::options::Show;
-use crate::options::Show;
 use crate::table::text_of;
 use crate::{Figure, Item, Report};
 
