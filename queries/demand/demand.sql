@@ -35,6 +35,7 @@
 -- returns is_cpu_estimated: whether its CPU was missing and was filled in
 -- returns was_on_payg, on_payg: whether it was billed pay-as-you-go, and whether it is billed so in the plan
 -- returns uses_priority: whether a replay follows its priority_weight
+-- returns cores_per_cu: the cores of a node, where the offers give them. A CU is then one node
 -- returns recorded_start_time, recorded_end_time, recorded_submit_time: its times as recorded
 -- returns waited_seconds, stretch, assumed_stretch, has_stages, assumed_width: the correction for throttling; see unthrottle
 -- returns class: batch, frequent, recurring or ad_hoc
@@ -73,7 +74,8 @@ CREATE FUNCTION demand(
   sized_task AS MATERIALIZED (
     SELECT * REPLACE (coalesce($priorities, uses_priority) AS uses_priority)
     FROM _with_cu_seconds(
-      _on_platform(tasks, $platform), $missing_cores, $missing_gb_per_core, offers, $payg_projects, $move_to_payg, $move_from_payg
+      _in_listed_queues(_on_platform(tasks, $platform), quotas), $missing_cores, $missing_gb_per_core, offers, $payg_projects,
+      $move_to_payg, $move_from_payg
     )
   ),
   task AS MATERIALIZED (
@@ -84,7 +86,16 @@ CREATE FUNCTION demand(
       )
     )
   ),
-  promise AS MATERIALIZED (SELECT * FROM _promises(task, $window_start, $window_end, $max_delay, deadlines, edge, $target_wait)),
+  promise AS MATERIALIZED (
+    SELECT * FROM _promises(_without_reused_names(task), $window_start, $window_end, $max_delay, deadlines, edge, $target_wait)
+  ),
+  one_off AS MATERIALIZED (SELECT * FROM _one_offs(task, promise)),
+  widest AS (
+    SELECT * FROM _widest_job((
+      SELECT * FROM task LEFT ANTI JOIN (SELECT * FROM one_off WHERE lower($one_offs) = 'set_aside' AND _one_off_reason IS NOT NULL)
+        ON _one_off_row = _row_number
+    ), promise)
+  ),
   -- The correction for throttling errs either way, and too few CU cost more than too many. A recorded wait is no estimate.
   margin AS (
     SELECT 1 + 0.025 * least(10 * coalesce(
@@ -92,12 +103,17 @@ CREATE FUNCTION demand(
     ), 1) AS _margin
     FROM task
   )
-  SELECT * EXCEPT (_margin, _one_off_row, _one_off_reason, _row_number), _margin AS throttling_margin,
+  SELECT * EXCEPT (_margin, _widest_row, _one_off_row, _one_off_reason, _row_number) REPLACE (
+      -- It may wait as long as it must, but it has to run.
+      CASE WHEN _row_number = _widest_row THEN 'widest' ELSE due_rule END AS due_rule,
+      CASE WHEN _row_number = _widest_row THEN add_seconds(due_time, 365 * 86400) ELSE due_time END AS due_time
+    ),
+    _margin AS throttling_margin,
     CASE
       WHEN lower($one_offs) = 'set_aside' AND _one_off_reason IS NOT NULL THEN _one_off_reason
       WHEN on_payg THEN 'pay_as_you_go'
     END AS set_aside
-  FROM margin CROSS JOIN (
-    SELECT * FROM _one_offs(task, promise) RIGHT JOIN _with_promises(task, promise) ON _one_off_row = _row_number
+  FROM margin CROSS JOIN (SELECT max(_widest_row) AS _widest_row FROM widest) CROSS JOIN (
+    SELECT * FROM one_off RIGHT JOIN _with_promises(task, promise) ON _one_off_row = _row_number
   )
 );

@@ -25,7 +25,9 @@ CREATE FUNCTION _costed_ways(ways TABLE, terms TABLE, payg TABLE) RETURNS TABLE 
     CASE
       WHEN reserved_cu IS NULL THEN NULL
       WHEN subscription_cost IS NULL
-        THEN concat('there is no price for ', CASE WHEN cu_month_price IS NULL THEN reserved_item ELSE elastic_item END, ' in ', currency)
+        THEN concat('there is no price for ', CASE
+          WHEN cu_month_price IS NULL THEN coalesce(reserved_item, 'the offer reserved') ELSE coalesce(elastic_item, 'the offer elastic')
+        END, ' in ', currency)
       WHEN unknown_tasks > 0 THEN concat(
         'the pay-as-you-go cost of ', unknown_tasks, ' tasks is ', CASE WHEN monthly_cost IS NULL THEN 'unknown' ELSE 'estimated' END,
         ': ', unknown_because

@@ -11,7 +11,8 @@ CREATE FUNCTION _way_current(
   model TABLE,
   current_cu DOUBLE,
   current_elastic TABLE,
-  capacity_history TABLE
+  capacity_history TABLE,
+  unit VARCHAR DEFAULT 'CU'
 ) RETURNS TABLE RETURN (
   WITH history AS (
     SELECT coalesce(bool_and(was_on_payg), false) AS is_all_payg,
@@ -42,7 +43,7 @@ CREATE FUNCTION _way_current(
     END AS reason
   FROM backtest
   WHERE fail_if(errors['too_early_share'] + errors['too_late_share'] > 0.5, concat(
-    'a replay on the given CU does not match the history: ', round_up(100 * (errors['too_early_share'] + errors['too_late_share'])),
+    'a replay on the given ', substr(_in_units(2, $unit), 3), ' does not match the history: ', round_up(100 * (errors['too_early_share'] + errors['too_late_share'])),
     '% of the work ends far from when it did, such as the task ', errors['worst_task'], '. ',
     CASE WHEN errors['too_early_share'] > errors['too_late_share']
       THEN 'It ends too early, so something held it back. Lower current_cu, or give the quotas that limited it'

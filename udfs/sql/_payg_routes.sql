@@ -11,8 +11,11 @@ CREATE FUNCTION _payg_routes(
 ) RETURNS TABLE RETURN (
   WITH route AS MATERIALIZED (
     SELECT routes.*, uses_priority AS _uses_priority,
-      -- A platform without offers is sized in CU.
-      coalesce(gb_per_cu, 4) AS _gb_per_cu,
+      -- For the rule of thumb, whose CU is always one core.
+      coalesce(gb_per_cu / coalesce(cores_per_cu, 1), 4) AS _gb_per_cu,
+      -- A cluster of one's own has only the memory that its offers state. Another platform without offers is sized in CU.
+      cores_per_cu AS _cores_per_unit,
+      coalesce(gb_per_cu, CASE WHEN platform IS NULL AND lower(_platform) NOT IN ('slurm', 'yarn') THEN 4 END) AS _gb_per_unit,
       regexp_like(_quota, payg_quota_pattern) IS TRUE AS _is_payg_quota
     FROM _platforms(offers) RIGHT JOIN routes ON platform = coalesce(lower(_platform), 'maxcompute')
   ),

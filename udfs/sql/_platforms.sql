@@ -5,9 +5,12 @@ CREATE FUNCTION _platforms(offers TABLE) RETURNS TABLE RETURN (
     FROM _with_list_offers(offers)
   )
   SELECT platform,
-    coalesce(max(unit) FILTER (WHERE is_reserved), max(unit) FILTER (WHERE starts_with(offer, 'elastic')), max(unit), 'CU') AS unit,
-    max(cores_per_unit) FILTER (WHERE is_reserved) AS cores_per_cu,
-    max(gb_per_unit) FILTER (WHERE is_reserved) AS gb_per_cu,
+    coalesce(
+      max(unit) FILTER (WHERE is_reserved), max(unit) FILTER (WHERE starts_with(offer, 'elastic')), max(unit),
+      CASE WHEN count(cores_per_unit) > 0 THEN 'node' ELSE 'CU' END
+    ) AS unit,
+    max(cores_per_unit) AS cores_per_cu,
+    coalesce(max(gb_per_unit) FILTER (WHERE is_reserved), max(gb_per_unit)) AS gb_per_cu,
     coalesce(max(least_units) FILTER (WHERE is_reserved), 1) AS least_cu,
     coalesce(max(step_units) FILTER (WHERE is_reserved), 1) AS step_cu,
     max(most_groups) FILTER (WHERE is_reserved) AS most_groups,
@@ -18,4 +21,12 @@ CREATE FUNCTION _platforms(offers TABLE) RETURNS TABLE RETURN (
     max(lower(price_items)) FILTER (WHERE is_elastic) AS elastic_item,
     max(quota_pattern) FILTER (WHERE is_payg) AS payg_quota_pattern
   FROM offer GROUP BY platform
+  HAVING fail_if(
+    CASE WHEN count(cores_per_unit) > 0 THEN min(cores_per_unit) <> max(cores_per_unit) OR min(gb_per_unit) <> max(gb_per_unit)
+      ELSE bool_or(unit ~* '^(node|server|machine|host|instance|vm)s?$') END,
+    concat('offers ', CASE WHEN count(cores_per_unit) > 0
+      THEN concat('has nodes of several shapes for ', platform, '. Give every row the same cores_per_unit and gb_per_unit, and plan once for each shape')
+      ELSE concat('does not say how many cores a ', max(unit), ' of ', platform, ' has. Add the column cores_per_unit') END
+    )
+  )
 );

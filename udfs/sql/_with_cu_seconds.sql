@@ -1,7 +1,7 @@
 -- The finished tasks, with the work that each asks of a subscription: the larger of its CPU and its memory.
 --
 -- A rigid task holds its cores from start to end, whatever it uses of them. A task that is billed pay-as-you-go asks for
--- none, but stays, as others wait for it.
+-- none, but stays, as others wait for it. Where the offers have cores_per_unit, a CU is one such node.
 -- skip if column: cu_seconds
 CREATE FUNCTION _with_cu_seconds(
   tasks TABLE (
@@ -24,7 +24,13 @@ CREATE FUNCTION _with_cu_seconds(
   move_from_payg VARCHAR[] DEFAULT []
 ) RETURNS TABLE RETURN (
   WITH timed_task AS (
-    SELECT *, CASE WHEN end_time = start_time THEN 1 ELSE seconds_between(start_time, end_time) END AS _seconds FROM finished_tasks(tasks)
+    -- Slurm has no other kind of job than a rigid one.
+    SELECT * EXCEPT (_own_platform) REPLACE (
+        coalesce(platform, _own_platform) AS platform,
+        coalesce(rigid, CASE WHEN lower(coalesce(platform, _own_platform)) = 'slurm' THEN true END) AS rigid
+      ),
+      CASE WHEN end_time = start_time THEN 1 ELSE seconds_between(start_time, end_time) END AS _seconds
+    FROM _own_platform(offers) CROSS JOIN finished_tasks(tasks)
   ),
   task AS (
     SELECT * EXCEPT (_seconds) REPLACE (CASE
@@ -58,16 +64,23 @@ CREATE FUNCTION _with_cu_seconds(
       AND (_rated_job IS NOT DISTINCT FROM job)
   ),
   sized_task AS (
-    SELECT *, coalesce(memory_gb_seconds, cpu_seconds * _gb_per_core) / _gb_per_cu AS _memory_cu_seconds FROM rated_task
+    SELECT *, coalesce(memory_gb_seconds, cpu_seconds * _gb_per_core) / _gb_per_unit AS _memory_cu_seconds,
+      cpu_seconds / coalesce(_cores_per_unit, 1) AS _cpu_cu_seconds
+    FROM rated_task
     WHERE count_rows_if(_is_estimated, 'tasks without CPU, which is estimated from their duration')
       AND count_rows_if(coalesce(cpu_seconds, 0) = 0 AND NOT _on_payg AND _lacks_cpu, 'tasks without CPU, counted as no work')
+      AND count_rows_if(memory_gb_seconds > 0 AND _gb_per_unit IS NULL, 'tasks whose memory is not counted, as offers has no gb_per_unit for their platform')
   )
-  SELECT * EXCEPT (_uses_priority, _gb_per_cu, _gb_per_core, _was_on_payg, _on_payg, _is_estimated, _lacks_cpu, _memory_cu_seconds),
-    CASE WHEN _on_payg THEN 0 ELSE greatest(cpu_seconds, _memory_cu_seconds, 0) END AS cu_seconds,
-    CASE WHEN NOT _was_on_payg THEN greatest(cpu_seconds, _memory_cu_seconds, 0) END AS recorded_cu_seconds,
+  SELECT * EXCEPT (
+      _uses_priority, _gb_per_cu, _gb_per_unit, _cores_per_unit, _gb_per_core, _was_on_payg, _on_payg, _is_estimated, _lacks_cpu,
+      _cpu_cu_seconds, _memory_cu_seconds
+    ),
+    CASE WHEN _on_payg THEN 0 ELSE greatest(_cpu_cu_seconds, _memory_cu_seconds, 0) END AS cu_seconds,
+    CASE WHEN NOT _was_on_payg THEN greatest(_cpu_cu_seconds, _memory_cu_seconds, 0) END AS recorded_cu_seconds,
     _memory_cu_seconds AS memory_cu_seconds, _is_estimated AS is_cpu_estimated,
     _was_on_payg AS was_on_payg, _on_payg AS on_payg,
     -- A task without a platform is MaxCompute's if its id is.
-    CASE WHEN platform IS NULL AND _instance_created(task_id) IS NULL THEN true ELSE coalesce(_uses_priority, true) END AS uses_priority
+    CASE WHEN platform IS NULL AND _instance_created(task_id) IS NULL THEN true ELSE coalesce(_uses_priority, true) END AS uses_priority,
+    _cores_per_unit AS cores_per_cu
   FROM sized_task
 );
