@@ -16,7 +16,7 @@ CREATE FUNCTION _subscription_ways(
   quota_projects TABLE,
   storage TABLE,
   prices TABLE,
-  offers TABLE,
+  offers TABLE (price_items VARCHAR DEFAULT NULL),
   current_elastic TABLE,
   capacity_history TABLE
 ) RETURNS TABLE RETURN (
