@@ -27,7 +27,9 @@ RECORDED_NODES = 16
 TARGET_SECONDS = 20
 # `target_wait` is for this share of the jobs.
 SHARE = 0.95
-OFFERS = f"platform,offer,unit,cores_per_unit,gb_per_unit,price,currency\nslurm,reserved,node,{CORES_PER_NODE},16,100,EUR\n"
+OFFERS = (
+    f"platform,offer,unit,cores_per_unit,gb_per_unit,price,currency\nslurm,reserved,node,{CORES_PER_NODE},16,100,EUR\n"
+)
 
 
 def export_of(folder: Path, nodes: int) -> Path:
@@ -39,7 +41,9 @@ def run_on(folder: Path, seed: int, sizes: list[int]) -> None:
     with ExitStack() as cleanup:
         runners = {
             nodes: Runner(
-                f"Slurm on {nodes} nodes", [*COMMAND, json.dumps(asdict(Order("backfill", 1, seed, nodes, [])))], cleanup
+                f"Slurm on {nodes} nodes",
+                [*COMMAND, json.dumps(asdict(Order("backfill", 1, seed, nodes, [])))],
+                cleanup,
             )
             for nodes in sizes
         }

@@ -17,7 +17,14 @@ from pathlib import Path
 
 import slurm_runner
 from recording import LabError, Order, Timing, await_start, serve
-from slurm_runner import LAUNCH_SECONDS, SCHEDULER_PARAMETERS, SEARCH_PATH, UNSHARE, call, reap
+from slurm_runner import (
+    LAUNCH_SECONDS,
+    SCHEDULER_PARAMETERS,
+    SEARCH_PATH,
+    UNSHARE,
+    call,
+    reap,
+)
 
 COMMAND = [*UNSHARE, sys.executable, str(Path(__file__).resolve())]
 PROGRAMS = ("slurmdbd", "sacct", "mariadbd", "mariadb-install-db")
@@ -126,7 +133,14 @@ def start_cluster(order: Order) -> None:
     call("ip", "link", "set", "lo", "up")
     # Slurm resolves with AI_ADDRCONFIG, which finds nothing while 127.0.0.1 is the only address.
     call("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
-    database = ["--no-defaults", "--user=root", f"--datadir={folder}/db", "--innodb-log-file-size=16M"]
+    # MariaDB names temporary tables by its process id, which is the same in each namespace.
+    database = [
+        "--no-defaults",
+        "--user=root",
+        f"--datadir={folder}/db",
+        f"--tmpdir={folder}",
+        "--innodb-log-file-size=16M",
+    ]
     call("mariadb-install-db", *database, "--skip-test-db")
     server = ["mariadbd", *database, f"--socket={folder}/db.sock", "--bind-address=127.0.0.1", "--skip-grant-tables"]
     start([server], lambda: listens(3306))

@@ -5,8 +5,7 @@
 -- goes into term_months.
 -- tasks: of one platform
 CREATE FUNCTION _terms(
-  tasks TABLE (platform VARCHAR DEFAULT NULL), offers TABLE (price_items VARCHAR DEFAULT NULL), prices TABLE, currency VARCHAR,
-  term_months BIGINT DEFAULT NULL
+  tasks TABLE (platform VARCHAR DEFAULT NULL), offers TABLE, prices TABLE, currency VARCHAR, term_months BIGINT DEFAULT NULL
 ) RETURNS TABLE RETURN (
   WITH history AS MATERIALIZED (
     SELECT coalesce(max(lower(platform)), max(_own_platform), 'maxcompute') AS name, count(platform) = 0 AS is_platform_assumed

@@ -16,7 +16,7 @@ CREATE FUNCTION _subscription_ways(
   quota_projects TABLE,
   storage TABLE,
   prices TABLE,
-  offers TABLE (price_items VARCHAR DEFAULT NULL),
+  offers TABLE,
   current_elastic TABLE,
   capacity_history TABLE
 ) RETURNS TABLE RETURN (
@@ -53,6 +53,10 @@ CREATE FUNCTION _subscription_ways(
       sum(cu_seconds) FILTER (WHERE task_type = 'gpu' AND platform = 'slurm') / nullif(sum(cu_seconds), 0) AS gpu_share
     FROM demand
   ),
+  wait AS (
+    SELECT max(wait_words) AS wait_words
+    FROM _only_if((SELECT 1 FROM terms WHERE platform <> 'maxcompute'), _wait_backtest(demand, model, $current_cu, $growth))
+  ),
   tried_way AS (
     -- A way with a maximum was replayed on that, and is only listed if it was on time.
     SELECT * REPLACE (
@@ -69,6 +73,7 @@ CREATE FUNCTION _subscription_ways(
     concat_ws('; ',
       cost_reason, CASE WHEN method <> 'pay_as_you_go' OR monthly_cost IS NOT NULL THEN reason END,
       CASE WHEN method = 'replay' AND staged_share >= 0.01 THEN concat(round_up(100 * staged_share), '% of the work is taken to run in stages') END,
+      CASE WHEN is_current THEN wait_words END,
       CASE WHEN is_current AND cores_per_cu IS NOT NULL THEN concat('a ', unit, ' has ', _in_units(cores_per_cu, 'core')) END,
       CASE WHEN method = 'replay' AND platform <> 'maxcompute' AND cheaper_term_months IS NOT NULL
         THEN concat('give term_months => ', cheaper_term_months, ' to price the commitment for that term') END,
@@ -85,9 +90,9 @@ CREATE FUNCTION _subscription_ways(
     CASE WHEN method = 'replay' THEN coalesce(staged_share, 0) END AS staged_share,
     p95_wait_seconds, needed_cu, unfixable_tasks, elastic_from, elastic_cu, monthly_cost_low, monthly_cost_high, payg_monthly_cost,
     backtest_median_seconds, backtest_p95_seconds, throttled_share, cu_low, cu_high, max_cu
-  FROM terms, history, tried_way
+  FROM terms, history, wait, tried_way
   WHERE fail_if(gpu_share > 0.05, concat(
     round_up(100 * gpu_share), '% of the work is in jobs that hold GPUs, but nodes are counted by cores and memory. Plan the other jobs alone, ',
-    'with tasks => (SELECT * FROM tasks WHERE task_type <> ''gpu''). docs/nodes.md shows how to plan the GPU nodes'
+    'with tasks => (SELECT * FROM tasks WHERE task_type <> ''gpu''). To plan GPU nodes, give the GPUs, which are in slots, as max_cores'
   ))
 );
