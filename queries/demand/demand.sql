@@ -15,7 +15,7 @@
 -- move_from_payg: projects that run pay-as-you-go today, to try on the subscription
 -- one_offs: set_aside or count: whether a backfill or a rare day's large one-off work is left out of the sizing
 -- target_wait: how long 95% of the ad-hoc tasks may wait. Where there is no batch, it is by default what they did wait
--- policy: fifo, fair, backfill or strict_backfill, for the groups that name none
+-- policy: fifo, fair, backfill or strict_backfill, for the groups that name none; by default fifo, and on Slurm a backfill
 -- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
 -- missing_cores: the cores to assume for a task without CPU, if its job has no other to go by
 -- missing_gb_per_core: the GB for each core to assume for a task without memory, if its job has no other to go by
@@ -57,7 +57,7 @@ CREATE FUNCTION demand(
   move_from_payg VARCHAR[] DEFAULT [],
   one_offs VARCHAR DEFAULT 'set_aside' CHECK (lower($one_offs) IN ('set_aside', 'count')),
   target_wait INTERVAL DEFAULT NULL,
-  policy VARCHAR DEFAULT 'fifo',
+  policy VARCHAR DEFAULT NULL,
   priorities BOOLEAN DEFAULT NULL,
   missing_cores DOUBLE DEFAULT NULL,
   missing_gb_per_core DOUBLE DEFAULT NULL,

@@ -1,8 +1,9 @@
 -- The prices in one currency, a row per item, so that a join on the item never repeats a row.
 --
 -- An item that nothing reads is refused, as it would leave the list price in force unnoticed.
-CREATE FUNCTION _prices_in(prices TABLE (item VARCHAR, currency VARCHAR, price DOUBLE), currency VARCHAR, offers TABLE)
-RETURNS TABLE RETURN (
+CREATE FUNCTION _prices_in(
+  prices TABLE (item VARCHAR, currency VARCHAR, price DOUBLE), currency VARCHAR, offers TABLE (price_items VARCHAR DEFAULT NULL)
+) RETURNS TABLE RETURN (
   WITH item AS MATERIALIZED (
     SELECT lower(item) AS item, min(price) AS lowest, max(price) AS highest
     FROM prices

@@ -78,7 +78,7 @@ CREATE FUNCTION _subscription_savings(
     FROM change JOIN trial ON tried_change = change AND is_in_set HAVING count(*) > 0
   ),
   costed_outcome AS (
-    SELECT outcome.*, terms.currency, unit, all_payg_cost - stopped_cost AS payg_only_cost,
+    SELECT outcome.*, terms.currency, unit, platform, all_payg_cost - stopped_cost AS payg_only_cost,
       reserved_cu * cu_month_price + CASE WHEN elastic_cu_hours > 0 THEN 30 * elastic_cu_hours * cu_hour_price ELSE 0 END
         + planned_payg_cost + coalesce(added_cost, 0) AS subscription_cost
     FROM terms, (
@@ -92,8 +92,15 @@ CREATE FUNCTION _subscription_savings(
     FROM (SELECT max(monthly_cost) AS planned_cost FROM recommended) CROSS JOIN costed_outcome
   )
   SELECT action, target, CASE WHEN subscribes THEN reserved_cu ELSE 0 END AS reserved_cu, planned_cost - monthly_cost AS monthly_saving,
-    concat(upper(left(summary, 1)), substr(summary, 2), '. ', how, '.') AS reason, project, job,
+    concat(upper(left(summary, 1)), substr(summary, 2), '. ', CASE WHEN platform = 'maxcompute' THEN how
+      ELSE replace(regexp_replace(how, ' \([^)]* on MaxCompute\)', ''), ' CU', substr(_in_units(2, unit), 2)) END, '.') AS reason, project, job,
     CASE WHEN subscribes THEN elastic_cu_hours ELSE 0 END AS elastic_cu_hours, needed_cu, monthly_cost, currency, unit
-  FROM saving WHERE planned_cost - monthly_cost >= 0.005
+  FROM (
+    SELECT 1 FROM terms WHERE warn_if(platform <> 'maxcompute' AND cu_hour_price IS NOT NULL, concat(
+      'each change is priced without renting by the hour, so it is listed only if it beats plan even then. ',
+      'To compare the changes on a cluster of a fixed size, leave elastic out of offers'
+    ))
+  ) CROSS JOIN saving
+  WHERE planned_cost - monthly_cost >= 0.005
   QUALIFY row_number() OVER (PARTITION BY action, target, project, job ORDER BY monthly_cost, summary) = 1
 );

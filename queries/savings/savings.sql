@@ -10,7 +10,7 @@
 -- headroom: the growth in every task that a purchase must bear
 -- currency: which of the prices to use; by default the platform's
 -- payg_projects: projects that run pay-as-you-go today, beside those on the pay-as-you-go quota
--- policy: fifo, fair, backfill or strict_backfill, for the groups that name none
+-- policy: fifo, fair, backfill or strict_backfill, for the groups that name none; by default fifo, and on Slurm a backfill
 -- max_delay: how much later than it did a task outside the batch may end
 -- ratio: CU per TB stored, for storage_ratio
 -- quotas: the groups that the history was recorded under
@@ -62,7 +62,7 @@ CREATE FUNCTION savings(
   headroom DOUBLE DEFAULT 1.2 CHECK ($headroom > 0),
   currency VARCHAR DEFAULT NULL CHECK ($currency IS NULL OR $currency <> ''),
   payg_projects VARCHAR[] DEFAULT [],
-  policy VARCHAR DEFAULT 'fifo',
+  policy VARCHAR DEFAULT NULL,
   max_delay INTERVAL DEFAULT '30 minutes',
   ratio DOUBLE DEFAULT 2,
   quotas TABLE,

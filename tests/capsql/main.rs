@@ -21,6 +21,7 @@ mod forms;
 mod help;
 mod memory;
 mod minio;
+mod nodes;
 mod outside;
 mod overlaps;
 #[cfg(unix)]

@@ -3,23 +3,27 @@
 -- The batch is told by the jobs that run daily at a steady time. Where those do under 5% of the work, it is told by all
 -- the work, which must then be plainly gathered in a few hours: office hours are no batch.
 -- runs: a result of _job_runs
-CREATE FUNCTION _batch_window(runs TABLE, window_start TIME, window_end TIME, max_delay INTERVAL) RETURNS TABLE RETURN (
+CREATE FUNCTION _batch_window(runs TABLE (platform VARCHAR DEFAULT NULL), window_start TIME, window_end TIME, max_delay INTERVAL)
+RETURNS TABLE RETURN (
   WITH proposal AS (
     SELECT coalesce($window_start, TIME '01:00:00') AS from_time, coalesce($window_end, TIME '06:00:00') AS until_time,
       $window_start IS NOT NULL OR $window_end IS NOT NULL AS is_given
   ),
   history AS (
-    SELECT count(DISTINCT _local_date(start_time)) AS days, coalesce(sum(cpu_seconds) > 0, false) AS has_cpu FROM runs
+    SELECT count(DISTINCT _local_date(start_time)) AS days, coalesce(sum(cpu_seconds) > 0, false) AS has_cpu,
+      bool_and(platform = 'slurm') AS is_slurm
+    FROM runs
   ),
   run AS MATERIALIZED (
-    SELECT classed_by, end_time, days, is_frequent,
+    SELECT classed_by, end_time, days, is_slurm, is_frequent,
       CASE WHEN has_cpu THEN coalesce(cpu_seconds, 0) ELSE seconds_between(start_time, end_time) + 1 END AS work,
       usual_start IS NOT NULL AND job_days >= greatest(days / 2, 2) AS is_daily,
       _starts_with_batch(CAST(classed_by AS TIME), from_time, until_time) AS is_in_proposal
     FROM proposal, history, runs WHERE NOT is_extra
   ),
   evidence AS (
-    SELECT max(days) AS days, coalesce(sum(work) FILTER (WHERE is_daily) >= 0.05 * sum(work), false) AS has_daily_jobs,
+    SELECT max(days) AS days, bool_or(is_slurm) AS is_slurm,
+      coalesce(sum(work) FILTER (WHERE is_daily) >= 0.05 * sum(work), false) AS has_daily_jobs,
       coalesce(sum(work) FILTER (WHERE is_daily AND is_in_proposal), 0) / nullif(sum(work) FILTER (WHERE is_daily), 0) AS daily_share,
       coalesce(sum(work) FILTER (WHERE NOT is_frequent AND is_in_proposal), 0) / nullif(sum(work) FILTER (WHERE NOT is_frequent), 0) AS share
     FROM run
@@ -28,6 +32,8 @@ CREATE FUNCTION _batch_window(runs TABLE, window_start TIME, window_end TIME, ma
     SELECT *,
       CASE
         WHEN has_daily_jobs THEN daily_share >= 0.2
+        -- Most Slurm clusters have no batch, so it takes a habit to show one.
+        WHEN is_slurm AND days < 3 THEN false
         -- Work that is spread evenly has a third of its starts in the default's hours, but a short history shows no habits.
         ELSE coalesce(share >= CASE WHEN days < 3 THEN 0.2 ELSE 0.5 END, false)
       END AS is_borne_out

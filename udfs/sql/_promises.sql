@@ -42,7 +42,7 @@ CREATE FUNCTION _promises(
   WITH edge AS MATERIALIZED (SELECT parent_id, child_id FROM dependencies),
   task AS (
     SELECT _row_number, task_id, start_time, end_time, cpu_seconds, project, job, job_name, run, instance, scheduled, owner,
-      task_type, status, submit_time, CASE WHEN (has_stages OR rigid) IS NOT TRUE THEN max_cores END AS max_cores,
+      task_type, status, platform, submit_time, CASE WHEN (has_stages OR rigid) IS NOT TRUE THEN max_cores END AS max_cores,
       coalesce(assumed_stretch, 1) AS assumed_stretch, greatest(CASE WHEN submit_time IS NULL THEN waited_seconds END, 0) AS assumed_wait_seconds,
       -- MaxCompute's history does not record the wait for CU.
       CASE WHEN (platform IS DISTINCT FROM 'maxcompute')

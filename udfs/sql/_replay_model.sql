@@ -36,6 +36,7 @@ CREATE FUNCTION _replay_model(
     due_rule VARCHAR DEFAULT NULL,
     plan_day DATE DEFAULT NULL,
     cores_per_cu DOUBLE DEFAULT NULL,
+    platform VARCHAR DEFAULT NULL,
     _kind BIGINT DEFAULT NULL
   ),
   total_cu DOUBLE CHECK ($total_cu IS NULL OR $total_cu <= 1e15),
@@ -52,7 +53,7 @@ CREATE FUNCTION _replay_model(
   quota_projects TABLE (project VARCHAR, quota VARCHAR),
   dependencies TABLE (parent_id VARCHAR, child_id VARCHAR),
   elastic TABLE (from_time TIME, cu DOUBLE),
-  policy VARCHAR CHECK (lower($policy) IN ('fifo', 'fair', 'backfill', 'strict_backfill')),
+  policy VARCHAR CHECK ($policy IS NULL OR lower($policy) IN ('fifo', 'fair', 'backfill', 'strict_backfill')),
   growth DOUBLE CHECK ($growth > 0 AND $growth <= 1e6),
   speedup DOUBLE CHECK ($speedup > 0 AND $speedup <= 1e9),
   max_gap INTERVAL CHECK (to_seconds($max_gap) >= 0),
@@ -82,7 +83,13 @@ CREATE FUNCTION _replay_model(
       promised_time: promised_time, due_time: due_time, plan_day: _day,
       pool: CASE due_rule WHEN 'ad_hoc' THEN CAST(CAST(_day AS INT) AS BIGINT) WHEN 'target_wait' THEN -1 END,
       pool_weight: CASE WHEN due_rule = 'target_wait' THEN 1.0 END, pool_late_share: 0.05
-    }) AS task_rows
+    }) AS task_rows,
+      -- Slurm reserves whole nodes for the first job in its queue, which lets fewer jobs pass if they share nodes.
+      CASE
+        WHEN bool_and(lower(platform) = 'slurm') IS NOT TRUE THEN 'fifo'
+        WHEN bool_or(max_cores % cores_per_cu > 0) THEN 'strict_backfill'
+        ELSE 'backfill'
+      END AS usual_policy
     FROM task
   ),
   packed_quotas AS (
@@ -105,7 +112,7 @@ CREATE FUNCTION _replay_model(
     dependencies: edge_rows,
     elastic: elastic_rows,
     total_cu: $total_cu,
-    policy: $policy,
+    policy: coalesce($policy, usual_policy),
     growth: $growth,
     speedup: $speedup,
     max_gap_seconds: to_seconds($max_gap),

@@ -11,7 +11,7 @@
 -- quota_projects: each project's group; else a task's own quota counts, if it is listed
 -- dependencies: which tasks wait for which
 -- elastic: from_time and cu, a daily schedule of CU added to the total and split among the groups
--- policy: fifo, fair, backfill or strict_backfill, for the groups that name none
+-- policy: fifo, fair, backfill or strict_backfill, for the groups that name none; by default fifo, and on Slurm a backfill
 -- growth: multiplies each task's work and its ceiling
 -- speedup: multiplies each task's ceiling
 -- max_gap: the longest pause after a parent that is taken for the scheduler's delay, not for a schedule
@@ -30,7 +30,7 @@ CREATE FUNCTION min_capacity(
   quota_projects TABLE,
   dependencies TABLE,
   elastic TABLE (from_time TIME, cu DOUBLE) DEFAULT NULL,
-  policy VARCHAR DEFAULT 'fifo',
+  policy VARCHAR DEFAULT NULL,
   growth DOUBLE DEFAULT 1,
   speedup DOUBLE DEFAULT 1,
   max_gap INTERVAL DEFAULT '1 minute',

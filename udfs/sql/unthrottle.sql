@@ -19,7 +19,7 @@
 -- quota_projects: each project's group
 -- dependencies: which tasks wait for which
 -- elastic: the daily schedule of elastic CU that it was recorded under
--- policy: fifo, fair, backfill or strict_backfill, for the groups that name none
+-- policy: fifo, fair, backfill or strict_backfill, for the groups that name none; by default fifo, and on Slurm a backfill
 -- max_gap: the longest pause after a parent that is taken for the scheduler's delay, not for a schedule
 -- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
 -- capacity_history: the CU that were reserved from each time on, if the history spans a resize
@@ -44,7 +44,7 @@ CREATE FUNCTION unthrottle(
   quota_projects TABLE,
   dependencies TABLE,
   elastic TABLE (from_time TIME, cu DOUBLE) DEFAULT current_elastic,
-  policy VARCHAR DEFAULT 'fifo',
+  policy VARCHAR DEFAULT NULL,
   max_gap INTERVAL DEFAULT '1 minute',
   priorities BOOLEAN DEFAULT NULL,
   capacity_history TABLE

@@ -176,7 +176,7 @@ fn refuse_impossible_work(model: &Model, supply: &Supply, workload: &Workload, r
     if excess(workload, supply).share < least_share {
         return Ok(());
     }
-    for (resource, column) in [("CPU", "cpu_seconds"), ("memory", "memory_cu_seconds")] {
+    for (resource, column) in [("CPU", "cpu_cu_seconds"), ("memory", "memory_cu_seconds")] {
         let amounts = model.tasks.doubles(column)?;
         let alone = |(row, record): (usize, &Recorded)| Recorded {
             memory_ratio: None,
