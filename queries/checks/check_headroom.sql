@@ -18,7 +18,7 @@ CREATE FUNCTION check_headroom(
   lead_days BIGINT DEFAULT 30 CHECK ($lead_days BETWEEN 1 AND 3660),
   monthly_growth DOUBLE DEFAULT NULL CHECK ($monthly_growth IS NULL OR $monthly_growth BETWEEN 0 AND 0.5),
   on_time DOUBLE DEFAULT 1.0 CHECK ($on_time > 0 AND $on_time <= 1),
-  policy VARCHAR DEFAULT 'fifo'
+  policy VARCHAR DEFAULT NULL
 ) RETURNS TABLE RETURN (
   WITH obstacle AS MATERIALIZED (
     SELECT CASE

@@ -64,7 +64,12 @@ CREATE FUNCTION sales_day(
   offers TABLE
 ) RETURNS TABLE RETURN (
   WITH edge AS MATERIALIZED (SELECT * FROM dependencies),
-  terms AS MATERIALIZED (SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency)),
+  terms AS MATERIALIZED (
+    SELECT * FROM _terms(_on_platform(tasks, $platform), offers, prices, $currency)
+    WHERE fail_if(platform <> 'maxcompute', concat(
+      'sales_day buys MaxCompute''s elastic CU, so it can''t plan for ', platform, '. Give plan the day''s load as its headroom'
+    ))
+  ),
   task AS MATERIALIZED (
     SELECT * FROM demand(
       (SELECT tasks.* FROM terms CROSS JOIN tasks), $current_cu, $window_start, $window_end, $max_delay, $payg_projects,

@@ -45,7 +45,7 @@ CREATE FUNCTION plan_review(
   window_start TIME DEFAULT NULL,
   window_end TIME DEFAULT NULL,
   max_delay INTERVAL DEFAULT '30 minutes',
-  policy VARCHAR DEFAULT 'fifo',
+  policy VARCHAR DEFAULT NULL,
   quotas TABLE,
   dependencies TABLE,
   costs TABLE
