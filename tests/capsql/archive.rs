@@ -60,7 +60,7 @@ fn a_finished_task_replaces_its_running_row_and_lineage_survives() {
 
 #[test]
 fn an_archive_of_each_format_is_read() {
-    for (version, platform) in [(1, ""), (2, "maxcompute"), (3, "maxcompute")] {
+    for (version, platform) in [(1, ""), (2, "maxcompute"), (3, "maxcompute"), (4, "maxcompute")] {
         let source = format!("tasks={}", in_repository(&format!("testdata/archives/format_{version}")));
         assert_eq!(Folder::new().csv(&["--source", &source, "-c", TASKS]), MERGED);
         let platforms = "SELECT DISTINCT 1 AS one, platform FROM tasks";
