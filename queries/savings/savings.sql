@@ -111,10 +111,10 @@ CREATE FUNCTION savings(
   outlook AS MATERIALIZED (SELECT * FROM _outlook(task, $headroom, $term_months, $monthly_growth)),
   recommended AS MATERIALIZED (
     SELECT max(monthly_cost) FILTER (WHERE recommended) AS monthly_cost, max(growth) AS growth
-    FROM _chosen_ways(_way_columns(_subscription_ways(
+    FROM _chosen_ways(_only_if(terms, (SELECT * FROM _subscription_ways(
       task, edge, terms, (SELECT growth FROM outlook), $current_cu, $policy, $priorities, $max_delay, $on_time, $ratio, quotas,
       quota_projects, storage, prices, offers, current_elastic, capacity_history
-    )), terms, outlook)
+    )), _way_columns()), terms, outlook)
     HAVING fail_if(bool_or(recommended) IS NOT TRUE, 'plan recommends nothing, so there is no cost to save from. Its column reason says why')
   ),
   saving AS (
