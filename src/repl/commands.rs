@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use capsql_core::error::{At, Error, Result, fail, failure};
 use capsql_core::library;
 use capsql_core::output::{Format, Printer, Rows, note, refuse_to_replace_an_input, write_whole};
-use capsql_core::session::Inputs;
+use capsql_core::session::{FILE_FUNCTIONS, Inputs};
+use capsql_planner::habits::AGGREGATES;
 use capsql_planner::{Definition, Entry, ValueType, did_you_mean};
 use clap::ValueEnum;
 use datafusion::arrow::datatypes::DataType;
@@ -158,7 +159,8 @@ impl Shell {
         };
         Definition::parse(&sql).map_err(Error::Failed).at("only a query or a function can be saved")?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-        if library::built_in(self.settings.library.built_in).get(&name).is_some() {
+        let is_function = [&FILE_FUNCTIONS[..], &AGGREGATES].concat().contains(&name.as_str());
+        if is_function || library::built_in(self.settings.library.built_in).get(&name).is_some() {
             fail!(
                 "{name} is built in, and your query would replace it wherever it is called. \
                  Choose another name, such as my_{name}. To save the result, write .save {name}.csv"

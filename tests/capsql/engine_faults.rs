@@ -184,3 +184,8 @@ async fn the_http_store_refuses_an_answer_of_unstated_length() {
     let error = store.get(&"t.csv".into()).await.unwrap_err().to_string();
     assert!(error.contains("Content-Length"), "{error}");
 }
+
+#[tokio::test]
+async fn intervals_are_compared_field_by_field() {
+    assert_eq!(rows("SELECT INTERVAL '48 hours' > INTERVAL '1 day'").await, "false");
+}

@@ -119,6 +119,12 @@ fn pivot_sees_ctes_and_keeps_values_out_of_sql() {
 }
 
 #[test]
+fn from_may_come_first_in_a_subquery() {
+    let sql = "FROM range(5) SELECT value WHERE value > (FROM range(5) SELECT avg(value) + 1)";
+    assert_eq!(Folder::new().csv(&["-c", sql]), "value\n4\n");
+}
+
+#[test]
 fn a_column_comes_before_an_alias() {
     let lines =
         lines_of(&["SELECT cores * 10 AS cores, cores + 1 AS more, more * 2 AS most FROM 'jobs.csv' WHERE most = 6"]);

@@ -33,8 +33,8 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 #[cfg(unix)]
 pub use self::exit::is_under_nohup;
 pub use self::exit::{before_forced_exit, watch_for_termination};
-pub(crate) use self::files::FILE_FUNCTIONS;
-pub use self::files::{FileRead, FileTable};
+
+pub use self::files::{FILE_FUNCTIONS, FileRead, FileTable};
 pub use self::limits::check_size;
 pub use self::options::{Extension, Inputs, RepeatedWarnings, SessionOptions};
 pub use self::script::{Lexeme, is_complete, is_word_character, lex, split};

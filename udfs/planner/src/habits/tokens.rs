@@ -8,6 +8,7 @@ use crate::table::is_keyword;
 /// Drops trailing commas, and adds the `SELECT *` before a leading `FROM` and the `WHERE` of a `FILTER`.
 /// The tokens hold no white space.
 pub fn complete_tokens(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let tokens = with_select_first(tokens);
     let mut completed = Vec::with_capacity(tokens.len());
     for (place, token) in tokens.iter().enumerate() {
         let (before, after) = (&tokens[..place], &tokens[place + 1..]);
@@ -15,7 +16,7 @@ pub fn complete_tokens(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
         if token.token == Token::Comma && ends_a_list(after) {
             continue;
         }
-        if is_keyword(&token.token, Keyword::FROM) && starts_a_query(before) && !has_select(after) {
+        if is_keyword(&token.token, Keyword::FROM) && starts_a_query(before) {
             completed.extend([added(Token::make_keyword("SELECT")), added(Token::Mul)]);
         }
         if opens_a_filter(before) && !is_keyword(&token.token, Keyword::WHERE) {
@@ -50,23 +51,42 @@ fn starts_a_query(before: &[TokenWithSpan]) -> bool {
     }
 }
 
-/// Whether the query that has begun has a `SELECT` of its own.
-fn has_select(rest: &[TokenWithSpan]) -> bool {
-    let mut depth = 0_usize;
-    for token in rest {
-        match &token.token {
-            Token::LParen => depth += 1,
-            Token::RParen if depth == 0 => return false,
-            Token::RParen => depth -= 1,
-            Token::Word(word) if depth == 0 => match word.keyword {
-                Keyword::SELECT => return true,
-                Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT => return false,
-                _ => {}
-            },
-            _ => {}
+/// Moves the list of `FROM t SELECT x` to the front. The parser knows that order only at the start of a statement.
+fn with_select_first(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    use Keyword::{EXCEPT, GROUP, HAVING, INTERSECT, LIMIT, OFFSET, ORDER, QUALIFY, SELECT, UNION, WHERE, WINDOW};
+    for place in 0..tokens.len() {
+        if is_keyword(&tokens[place].token, Keyword::FROM) && starts_a_query(&tokens[..place]) {
+            let select = place + length_before(&tokens[place..], &[SELECT, UNION, EXCEPT, INTERSECT]);
+            if tokens.get(select).is_some_and(|word| is_keyword(&word.token, SELECT)) {
+                let clauses = [WHERE, GROUP, HAVING, WINDOW, QUALIFY, ORDER, LIMIT, OFFSET, UNION, EXCEPT, INTERSECT];
+                let end = select + length_before(&tokens[select..], &clauses);
+                tokens[place..end].rotate_left(select - place);
+            }
         }
     }
-    false
+    tokens
+}
+
+/// How many tokens come before the query's end, or before one of these words outside any parentheses.
+fn length_before(rest: &[TokenWithSpan], words: &[Keyword]) -> usize {
+    let mut depth = 0_usize;
+    let is_end = |&(place, token): &(usize, &TokenWithSpan)| {
+        match &token.token {
+            Token::LParen => depth += 1,
+            Token::RParen | Token::SemiColon if depth == 0 => return true,
+            Token::RParen => depth -= 1,
+            // `* EXCEPT (x)` and `WITHIN GROUP` are parts of a list.
+            Token::Word(word) if depth == 0 && words.contains(&word.keyword) => {
+                return !rest[..place].last().is_some_and(|last| {
+                    last.token == Token::Mul && word.keyword == Keyword::EXCEPT
+                        || is_keyword(&last.token, Keyword::WITHIN)
+                });
+            }
+            _ => {}
+        }
+        false
+    };
+    rest.iter().enumerate().find(is_end).map_or(rest.len(), |(place, _)| place)
 }
 
 fn opens_a_filter(before: &[TokenWithSpan]) -> bool {

@@ -1,4 +1,4 @@
-//! Corrects the casts that the engine gets wrong.
+//! Corrects the casts and comparisons that the engine gets wrong.
 
 use chrono::NaiveDateTime;
 use datafusion::arrow::datatypes::DataType;
@@ -6,10 +6,12 @@ use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
-use datafusion::functions::datetime::to_local_time;
+use datafusion::functions::datetime::{date_part, to_local_time};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast, cast, lit};
+use datafusion::logical_expr::{
+    Between, BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, binary_expr, cast, lit,
+};
 use datafusion::optimizer::AnalyzerRule;
 
 use crate::scalar::opaque;
@@ -26,7 +28,10 @@ impl AnalyzerRule for CorrectCasts {
     fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
         let zone = options.execution.time_zone.as_deref().unwrap_or("UTC");
         let correct = |part: &Expr, schema: &DFSchema| {
-            with_seconds(part).or_else(|| by_local_clock(part, schema, zone)).or_else(|| unordered(part, schema))
+            with_seconds(part)
+                .or_else(|| by_local_clock(part, schema, zone))
+                .or_else(|| unordered(part, schema))
+                .or_else(|| by_length(part, schema))
         };
         let corrected = plan.transform_up_with_subqueries(|plan| {
             let (names, schema) = (NamePreserver::new(&plan), merge_schema(&plan.inputs()));
@@ -75,4 +80,31 @@ fn unordered(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
         (from, to) => from.is_numeric() && *to == DataType::Boolean,
     };
     loses_order.then(|| opaque(expr.clone()))
+}
+
+/// The engine compares intervals field by field, so 48 hours would be less than a day. Here a month has 30 days.
+fn by_length(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
+    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
+    let seconds = |length: &Expr| {
+        let is_interval = matches!(length.get_type(schema), Ok(DataType::Interval(_)));
+        is_interval.then(|| date_part().call(vec![lit("epoch"), length.clone()]))
+    };
+    match expr {
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom),
+            right,
+        }) => {
+            // The right side is most often a constant, whose type is quicker to find.
+            let right = seconds(right)?;
+            Some(binary_expr(seconds(left)?, *op, right))
+        }
+        Expr::Between(Between { expr, negated, low, high }) => Some(Expr::Between(Between::new(
+            seconds(expr)?.into(),
+            *negated,
+            seconds(low)?.into(),
+            seconds(high)?.into(),
+        ))),
+        _ => None,
+    }
 }

@@ -62,7 +62,12 @@ impl Session {
             };
             tokens = [&tokens[..range.start], &query[..], &tokens[range.end..]].concat();
         }
-        if tokens.first().is_some_and(|first| is_word(first, "pivot")) {
+        // The standard's form, as in `FROM t PIVOT (sum(x) FOR ...)`.
+        let is_standard = |pair: &[TokenWithSpan]| is_word(&pair[0], "pivot") && pair[1].token == Token::LParen;
+        let has_for = || tokens.iter().any(|token| is_word(token, "for"));
+        if tokens.first().is_some_and(|first| is_word(first, "pivot"))
+            || tokens.windows(2).any(is_standard) && has_for()
+        {
             fail!("{}", pivot::SYNTAX);
         }
         if tokens.first().is_some_and(|first| is_word(first, "summarize")) {
