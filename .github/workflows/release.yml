@@ -56,7 +56,7 @@ jobs:
           rust-toolchain: stable
           # Linux builds in a container with glibc 2.28, so that the result runs on older systems too.
           manylinux: "2_28"
-          args: --profile release --out wheels
+          args: --profile dist --out wheels
 
       - name: Install and run it
         run: |

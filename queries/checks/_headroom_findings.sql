@@ -1,7 +1,7 @@
 -- The finding of check_headroom, if there is one.
-CREATE FUNCTION _headroom_findings(tasks TABLE, current_cu DOUBLE, lead_days BIGINT, monthly_growth DOUBLE, on_time DOUBLE, policy VARCHAR)
+CREATE FUNCTION _headroom_findings(demand TABLE, current_cu DOUBLE, lead_days BIGINT, monthly_growth DOUBLE, on_time DOUBLE, policy VARCHAR)
 RETURNS TABLE RETURN (
-  WITH task AS MATERIALIZED (SELECT * FROM demand(tasks, $current_cu, policy => $policy)),
+  WITH task AS MATERIALIZED (SELECT * FROM demand),
   need AS (
     SELECT total_cu AS needed_cu FROM min_capacity(
       (
@@ -12,9 +12,7 @@ RETURNS TABLE RETURN (
     )
   ),
   coming_day AS (
-    SELECT day, days_ahead,
-      coalesce(power(1 + $monthly_growth, days_ahead / 30.0), trend / nullif(max(CASE WHEN days_ahead = 0 THEN trend END) OVER (), 0)) AS factor
-    FROM _forecast_days(_daily_work(task), $lead_days, [], NULL)
+    SELECT day, days_ahead, coalesce(power(1 + $monthly_growth, days_ahead / 30.0), factor) AS factor FROM _growth_by_day(_daily_work(task), $lead_days)
   )
   SELECT 'warning' AS severity, CASE WHEN days_ahead = 0 THEN 'no_headroom' ELSE 'headroom_runs_out' END AS rule,
     concat('The work needs ', _with_commas(needed_cu), ' of the ', _with_commas($current_cu), ' reserved CU',

@@ -57,11 +57,15 @@ CREATE FUNCTION chargeback(
     GROUP BY period_start, period_end, currency
   ),
   shared_charges AS MATERIALIZED (SELECT * FROM _split_shared_costs(tasks, shared_periods, [$by], $total_cu)),
+  billed_tasks AS (
+    SELECT * FROM tasks
+    WHERE start_time < (SELECT max(end_time) FROM shared_periods) AND end_time > (SELECT min(start_time) FROM shared_periods)
+  ),
   weights AS (
     SELECT $by, cu_hours AS _weight, currency AS _currency FROM shared_charges WHERE lower($idle) = 'use' AND charge = 'usage' AND cu_hours > 0
     UNION ALL BY NAME
     SELECT * FROM _only_if(
-      (SELECT 1 WHERE lower($idle) = 'peak'), (SELECT * FROM _peak_shares(tasks, [$by], $total_cu)), (SELECT $by, 0.0 AS _weight FROM shared_charges)
+      (SELECT 1 WHERE lower($idle) = 'peak'), (SELECT * FROM _peak_shares(billed_tasks, [$by], $total_cu)), (SELECT $by, 0.0 AS _weight FROM shared_charges)
     ), (SELECT DISTINCT currency AS _currency FROM shared_charges)
   ),
   idle_shares AS (

@@ -4,8 +4,7 @@
 --   enough, and fewer give NULL
 CREATE FUNCTION _growth_by_month(series TABLE, months BIGINT, monthly_growth DOUBLE, is_binding BOOLEAN) RETURNS TABLE RETURN (
   WITH trend AS (
-    SELECT days_ahead / 30 AS month, history_days, trend / nullif(max(CASE WHEN days_ahead = 0 THEN trend END) OVER (), 0) AS factor
-    FROM _forecast_days((SELECT * FROM series WHERE $monthly_growth IS NULL), 30 * $months, [], NULL)
+    SELECT days_ahead / 30 AS month, history_days, factor FROM _growth_by_day((SELECT * FROM series WHERE $monthly_growth IS NULL), 30 * $months)
     WHERE days_ahead % 30 = 0
   )
   SELECT month, coalesce(power(1 + $monthly_growth, month), CASE WHEN history_days >= 12 THEN greatest(factor, 1) END) AS factor

@@ -38,7 +38,8 @@ CREATE FUNCTION forecast(
         'a forecast of ', days_from_own_end, ' days needs a history of ', _needed_history_days(days_from_own_end), ' days, and the series has ',
         history_days, CASE WHEN history_days >= 14 AND days_from_own_end = $days THEN concat('. Give more, or ask for up to ', 2 * history_days, ' days') END
       )
-      WHEN observed_days < 10 THEN concat('a forecast needs values on 10 days, and the series has them on ', observed_days)
+      WHEN observed_days < greatest(10, $days / 6)
+        THEN concat('a forecast of ', $days, ' days needs values on ', greatest(10, $days / 6), ' days, and the series has them on ', observed_days)
     END AS reason
     FROM (SELECT *, datediff(day, last_day) - days_ahead + $days AS days_from_own_end FROM _forecast_days(point, $days, [$by], special_day))
     WHERE days_ahead > 0

@@ -23,7 +23,7 @@ CREATE FUNCTION _chosen_ways(ways TABLE, terms TABLE, outlook TABLE) RETURNS TAB
     backtest_p95_seconds, binding_day, binding_job, set_aside_share, p95_wait_seconds, unit, offer, binding_task, needed_cu, unfixable_tasks,
     elastic_from, elastic_cu, monthly_cost_low, monthly_cost_high, payg_monthly_cost, backtest_median_seconds, throttled_share, platform,
     cu_low, cu_high, staged_share, growth, term_months, monthly_growth, lasts_months, history_end, daily_cu_hours, max_cu,
-    backtest_cost_error
+    backtest_cost_error, payg_projects
   FROM terms CROSS JOIN way
   ORDER BY place
 );

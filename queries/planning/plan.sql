@@ -64,6 +64,7 @@
 -- returns history_end, daily_cu_hours: when the history ends, and the mean daily work of its last four weeks
 -- returns max_cu: where capacity scales by itself, the most that it may reach
 -- returns backtest_cost_error: for current, the simulated bill over the metered one, less 1
+-- returns payg_projects: the projects that the plan leaves wholly on pay-as-you-go
 -- example: SELECT method, reserved_cu, monthly_cost, recommended FROM plan(current_cu => 100, platform => 'maxcompute')
 CREATE FUNCTION plan(
   tasks TABLE (

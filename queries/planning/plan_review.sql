@@ -13,6 +13,10 @@
 -- quotas: the groups since the plan
 -- dependencies: which tasks wait for which
 -- costs: the bill. Its rows for storage, and those before the plan, are left out
+-- payg_projects: projects that run pay-as-you-go, beside the plan's and those on the pay-as-you-go quota
+-- priorities: whether a larger priority_weight is served first; by default where the platform does so, which MaxCompute doesn't
+-- missing_cores: the cores to assume for a task without CPU, if its job has no other to go by
+-- missing_gb_per_core: the GB for each core to assume for a task without memory, if its job has no other to go by
 -- returns measure: daily_cu_hours, needed_cu, days_on_time_share, growth or monthly_cost
 -- returns predicted, actual: what the plan expected for this time, and what happened; NULL where that is not known
 -- returns difference: actual over predicted, less 1
@@ -37,9 +41,10 @@ CREATE FUNCTION plan_review(
     platform VARCHAR DEFAULT NULL,
     elastic_from TIME[] DEFAULT NULL,
     elastic_cu DOUBLE[] DEFAULT NULL,
-    max_cu DOUBLE DEFAULT NULL
+    max_cu DOUBLE DEFAULT NULL,
+    payg_projects VARCHAR[] DEFAULT NULL
   ),
-  tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP),
+  tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP, project VARCHAR DEFAULT NULL),
   method VARCHAR DEFAULT NULL,
   current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),
   window_start TIME DEFAULT NULL,
@@ -48,7 +53,11 @@ CREATE FUNCTION plan_review(
   policy VARCHAR DEFAULT NULL,
   quotas TABLE,
   dependencies TABLE,
-  costs TABLE
+  costs TABLE,
+  payg_projects VARCHAR[] DEFAULT [],
+  priorities BOOLEAN DEFAULT NULL,
+  missing_cores DOUBLE DEFAULT NULL,
+  missing_gb_per_core DOUBLE DEFAULT NULL
 ) RETURNS TABLE RETURN (
   WITH bought AS MATERIALIZED (
     SELECT saved.* EXCEPT (needed_cu), planned_need_cu, coalesce($current_cu, max_cu, nullif(reserved_cu, 0)) AS bought_cu
@@ -66,6 +75,11 @@ CREATE FUNCTION plan_review(
   edge AS MATERIALIZED (
     SELECT * FROM dependencies WHERE parent_id IN (SELECT task_id FROM later_task) AND child_id IN (SELECT task_id FROM later_task)
   ),
+  -- A project of the plan may have stopped since.
+  payg AS (
+    SELECT array_concat($payg_projects, array_agg(project)) AS projects
+    FROM (SELECT DISTINCT project FROM later_task) WHERE project IN (SELECT unnest(payg_projects) FROM bought)
+  ),
   elastic AS (SELECT unnest(elastic_from) AS from_time, unnest(elastic_cu) AS cu FROM bought WHERE $current_cu IS NULL),
   task AS MATERIALIZED (
     SELECT * FROM demand(
@@ -76,7 +90,8 @@ CREATE FUNCTION plan_review(
         ) CROSS JOIN later_task
       ),
       (SELECT bought_cu FROM bought), $window_start, $window_end, $max_delay, policy => $policy, platform => (SELECT platform FROM bought),
-      quotas => quotas, dependencies => edge, current_elastic => elastic
+      payg_projects => (SELECT coalesce(projects, $payg_projects) FROM payg), priorities => $priorities, missing_cores => $missing_cores,
+      missing_gb_per_core => $missing_gb_per_core, quotas => quotas, dependencies => edge, current_elastic => elastic
     )
   ),
   day AS (
@@ -87,7 +102,7 @@ CREATE FUNCTION plan_review(
     SELECT avg(value) AS actual_cu_hours, count(*) AS reviewed_days,
       avg(power(1 + coalesce(monthly_growth, 0), datediff(day, _local_date(history_end)) / 30.0)) AS mean_growth,
       max(power(1 + coalesce(monthly_growth, 0), datediff(day, _local_date(history_end)) / 30.0)) AS last_growth
-    FROM bought CROSS JOIN _daily_work(task)
+    FROM bought CROSS JOIN _daily_work(task) WHERE part = 'all'
   ),
   need AS (
     SELECT total_cu FROM min_capacity(

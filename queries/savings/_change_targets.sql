@@ -6,7 +6,8 @@ CREATE FUNCTION _change_targets(kinds TABLE) RETURNS TABLE RETURN (
     first_value(due_rule ORDER BY work DESC, due_rule) AS due_rule, count(DISTINCT due_rule) AS due_rules,
     first_value(due ORDER BY work DESC, due_rule) AS due, first_value(usual_seconds ORDER BY work DESC, due_rule) AS usual_seconds,
     max(window_start) AS window_start, max(window_end) AS window_end, bool_or(has_children) AS has_children,
-    bool_or(has_parents) AS has_parents, sum(work) / max(all_work) AS work_share,
+    bool_or(has_parents) AS has_parents, bool_and(waste IS NOT DISTINCT FROM 'failing') AS is_failing,
+    sum(work) / max(all_work) AS work_share,
     CASE WHEN count(payg_high_cost) = count(*) THEN sum(payg_cost - planned_payg_cost) END AS added_payg_cost,
     sum(payg_high_cost - planned_payg_cost) AS added_payg_high_cost
   FROM (

@@ -34,7 +34,8 @@ CREATE FUNCTION _how_to_change(changes TABLE, current_cu DOUBLE) RETURNS TABLE R
       WHEN 'tune' THEN ['make ' || subject || ' use 20% less CPU and memory', 'It runs when CU are scarcest. Look for data that it reads and does not need']
       WHEN 'stop_failing' THEN ['stop ' || subject, concat('All its ', tasks, ' tasks failed. Pause it in the scheduler, or repair it')]
       WHEN 'stop_repeated' THEN ['stop the repeats of ' || subject, concat(
-        tasks, ' of its tasks read the same data and wrote the same tables as an earlier task of that day. Run that work once'
+        tasks, ' of its tasks read the same data and wrote the same tables as an earlier task of that day. ',
+        'The history does not show their filters, so compare their code before you drop one. It is never part of the best set'
       )]
       WHEN 'stop_unread' THEN ['stop ' || subject, concat(
         'No other job in the history reads what it writes. The history does not show downloads or BI tools, so ask its owner ',

@@ -12,7 +12,7 @@ CREATE FUNCTION _kind_facts(
       coalesce(sum(cu_seconds) FILTER (WHERE set_aside IS NULL), 0) AS work, bool_and(on_payg) AS on_payg,
       min(seconds_between(end_time, due_time)) AS slack_seconds, median(to_seconds(CAST(usual_start AS TIME))) AS usual_seconds,
       min(CAST(promised_time AS TIME)) AS due, max(window_start) AS window_start, max(window_end) AS window_end,
-      count(parent_id) > 0 AS has_children, count(child_id) > 0 AS has_parents
+      count(parent_id) > 0 OR (bool_or(_has_readers) IS TRUE) AS has_children, count(child_id) > 0 AS has_parents
     FROM (SELECT DISTINCT parent_id FROM dependencies) RIGHT JOIN (
       SELECT * FROM (SELECT DISTINCT child_id FROM dependencies) RIGHT JOIN tasks ON child_id = task_id
     ) ON parent_id = task_id

@@ -53,7 +53,7 @@ CREATE FUNCTION _subscription_savings(
     SELECT array_agg({
       change: change, kinds: kinds, work_factor: work_factor, start_later_seconds: start_later_seconds, due_later_seconds: due_later_seconds,
       max_delay_seconds: max_delay_seconds, goes_first: goes_first, own_group_share: own_group_share,
-      added_price: added_high_cost / cu_month_price, may_combine: action <> 'stop_unread'
+      added_price: added_high_cost / cu_month_price, may_combine: action NOT IN ('stop_unread', 'stop_repeated')
     } ORDER BY change) AS change_rows
     FROM terms CROSS JOIN change WHERE cu_month_price > 0
   ),

@@ -1,4 +1,4 @@
--- The tasks, each with `waste`: why its work seems to be of no use, or NULL.
+-- The tasks, each with `waste`: why its work seems to be of no use, or NULL. `_has_readers` says that another job reads its job's tables.
 --
 -- `failing` is a job that failed on each of at least three runs. `repeated` is a task that read the same tables and bytes
 -- as an earlier one of that day, after the same writers, and wrote the same tables; or wrote none, and is of the same job.
@@ -34,7 +34,7 @@ CREATE FUNCTION _wasted_tasks(
       WHEN bool_and(status = 'failed') AND count(DISTINCT plan_day) >= 3 THEN 'failing'
       WHEN max(days) >= 7 AND bool_or(has_reads AND NOT is_read) AND bool_and(due_rule IN ('window', 'recurring', 'frequent', 'rerun'))
         AND count(DISTINCT plan_day) >= 3 THEN 'unread'
-    END AS _job_waste
+    END AS _job_waste, bool_or(is_read) AS _has_readers
     FROM (SELECT count(DISTINCT plan_day) AS days FROM task), (SELECT bool_or(is_read) AS has_reads FROM writing_job),
       writing_job RIGHT JOIN task ON (writing_project IS NOT DISTINCT FROM project) AND writing_job = job
     WHERE job IS NOT NULL GROUP BY project, job
@@ -48,6 +48,6 @@ CREATE FUNCTION _wasted_tasks(
   )
   SELECT * EXCEPT (_wasted_project, _wasted_job, _job_waste, _repeat_id),
     CASE WHEN _repeat_id IS NOT NULL THEN 'repeated' ELSE _job_waste END AS waste
-  FROM (SELECT * FROM job_waste WHERE _job_waste IS NOT NULL) RIGHT JOIN (SELECT * FROM repeat RIGHT JOIN demand ON _repeat_id = task_id)
+  FROM job_waste RIGHT JOIN (SELECT * FROM repeat RIGHT JOIN demand ON _repeat_id = task_id)
     ON (_wasted_project IS NOT DISTINCT FROM project) AND _wasted_job = job
 );

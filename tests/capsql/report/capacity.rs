@@ -72,6 +72,7 @@ fn the_report_of_the_demo_agrees_with_its_plan() {
     );
     assert_has(recommendation, &["the batch must run between 01:00 and 06:00 (21 tasks have deadlines of their own)"]);
     assert_has(recommendation, &["| Rule of thumb | 82 | 0 | 12,300 | 15 of 15 |", "| Reserved, by replay | 64 |"]);
+    assert_has(recommendation, &["| Let the batch end by 07:00.", "uses up the headroom in about"]);
     // 0.7 x 64 CU are under the least purchase.
     assert_has(curve, &["| 45 | – | 0 |", "| 64 | 9,600 | 15 | 0 |"]);
     let capacities = load.lines().filter_map(|line| line.split(" | ").nth(1)?.parse::<f64>().ok());
@@ -90,7 +91,17 @@ fn report_of_two_projects(reserved_cu_price: u32, arguments: &[&str]) -> String 
     let header = "task_id,start_time,end_time,cpu_seconds,project,job,task_type,input_bytes,complexity";
     folder.write("tasks.csv", format!("{header}\n{rows}"));
     folder.write("prices.csv", format!("item,currency,price\nreserved_cu,EUR,{reserved_cu_price}\nsql,EUR,1\n"));
-    let common = ["report", "--source", "prices=prices.csv", "--arg", "currency=EUR", "--arg", "headroom=1"];
+    let common = [
+        "report",
+        "--source",
+        "prices=prices.csv",
+        "--arg",
+        "currency=EUR",
+        "--arg",
+        "headroom=1",
+        "--arg",
+        "find_savings=false",
+    ];
     folder.run(&[&common, arguments].concat()).succeeded().stdout
 }
 
@@ -130,7 +141,7 @@ fn the_capacity_line_has_the_elastic_periods() {
 fn the_report_takes_a_saved_query_as_its_tasks() {
     let folder = project_with("");
     folder.write("queries/mine.sql", "SELECT * FROM tasks WHERE project = 'a|b'");
-    let report = folder.run(&["report", "--arg", "tasks=mine"]).succeeded().stdout;
+    let report = folder.run(&["report", "--arg", "tasks=mine", "--arg", "find_savings=false"]).succeeded().stdout;
     // 80 core-hours and a fifth more, in 5 hours.
     assert_has(&report, &["the history needs 20.", "No other work has a deadline.", "Finished tasks: **2**"]);
 }

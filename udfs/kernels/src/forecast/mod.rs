@@ -61,13 +61,14 @@ impl<'a> Model<'a> {
         Self { pattern, trend, last_day, span_days: last_day - recent[0].day + 1.0 }
     }
 
-    fn level(&self, day: f64) -> f64 {
-        self.trend.at(day).max(0.0)
+    fn value(&self, day: f64, factor: f64) -> f64 {
+        let level = self.trend.at(day);
+        level + (factor - 1.0) * level.max(0.0)
     }
 
-    /// What an error on a day is measured in. A level that falls to 0 must not close the band.
+    /// What an error on a day is measured in. A level or a factor of 0 must not close the band.
     fn scale(&self, day: f64, least: f64) -> f64 {
-        self.level(day).max(self.level(self.last_day)).max(least) * self.pattern.factor(day)
+        self.trend.at(day).max(self.trend.at(self.last_day)).max(least) * self.pattern.factor(day).max(0.2)
     }
 
     /// How the variance of a random walk grows when its drift is estimated too, with time in lengths of the history.
@@ -79,10 +80,11 @@ impl<'a> Model<'a> {
 
 /// `history` is in order of day, with at least one day, no day twice, and finite values.
 pub fn forecast(history: &[Point], days: RangeInclusive<i64>, special_days: &SpecialDays) -> Forecast {
-    // The pattern is a factor, so a series that goes below 0 is lifted clear of it. Any other never goes below 0.
+    // The pattern is a factor, so a series that goes below 0, or is mostly 0, is lifted above it.
     let values = || history.iter().map(|point| point.value);
-    let (least, most) = (quantile(values(), 0.0), quantile(values(), 1.0));
-    let lift = if least < 0.0 { 100.0 * (most - least) - 2.0 * least } else { 0.0 };
+    let (least, mean) = (quantile(values(), 0.0), values().sum::<f64>() / history.len() as f64);
+    let lift = -2.0 * least.min(0.0) + if quantile(values(), 0.5) == 0.0 { mean.abs() } else { 0.0 };
+    let floor = if least < 0.0 { f64::MIN } else { 0.0 };
     let points: Vec<Point> = history.iter().map(|point| Point { value: point.value + lift, ..*point }).collect();
     let trend_days = TREND_DAYS.max((days.end() - days.start()) as f64);
     let pattern = Pattern::fit(&points, special_days);
@@ -91,15 +93,22 @@ pub fn forecast(history: &[Point], days: RangeInclusive<i64>, special_days: &Spe
     let (noise, drift) = past_errors(&points, trend_days, &pattern, least_scale);
     // The backtests share the pattern of the whole history, which hides a part of the errors of a short one.
     let widening = 1.0 + 14.0 / points.len() as f64;
+    // A change of the last three days may be a spike or a step, so the band covers both.
+    let miss = |point: &Point| {
+        (point.value - model.value(point.day, pattern.factor(point.day))) / model.scale(point.day, least_scale)
+    };
+    let latest_misses = || points.iter().rev().take(3).map(miss);
+    let [fall, rise] = [quantile(latest_misses(), 1.0).min(0.0), quantile(latest_misses(), 0.0).max(0.0)]
+        .map(|change| if change.abs() > 3.0 * noise.sqrt() { change } else { 0.0 });
     let predict = |day: i64| {
-        let (day, level) = (day as f64, model.level(day as f64));
-        let expected = level * model.pattern.factor(day);
-        let reach = (noise + drift * model.drift(day)).sqrt() * model.scale(day, least_scale) * widening;
+        let (day, lowered) = (day as f64, |value: f64| (value - lift).max(floor));
+        let [one, other] = pattern.possible_factors(day).map(|factor| model.value(day, factor));
+        let (reach, scale) = ((noise + drift * model.drift(day)).sqrt() * widening, model.scale(day, least_scale));
         Predicted {
-            low: (expected - reach).max(0.0) - lift,
-            expected: expected - lift,
-            high: expected + reach - lift,
-            trend: level * model.pattern.weekly_mean() - lift,
+            low: lowered(one.min(other) + (fall - reach) * scale),
+            expected: lowered(model.value(day, pattern.factor(day))),
+            high: lowered(one.max(other) + (rise + reach) * scale),
+            trend: lowered(model.value(day, pattern.weekly_mean())),
         }
     };
     let names = days.clone().filter_map(|day| special_days.get(&day).copied());
@@ -115,7 +124,7 @@ fn past_errors(points: &[Point], trend_days: f64, pattern: &Pattern, least_scale
     for known in (first..points.len()).step_by((points.len().saturating_sub(first) / BACKTESTS).max(1)) {
         let model = Model::fit(&points[..known], trend_days, pattern);
         for (ahead, point) in points[known..].iter().enumerate().take(trend_days as usize) {
-            let error = point.value - model.level(point.day) * model.pattern.factor(point.day);
+            let error = point.value - model.value(point.day, pattern.factor(point.day)).max(0.0);
             let squared = (error / model.scale(point.day, least_scale)).powi(2);
             if squared.is_finite() {
                 near.extend((ahead < 7).then_some(squared));

@@ -14,13 +14,16 @@ const TURN_SPREADS: f64 = 3.0;
 const LEAST_TURN_SHARE: f64 = 0.02;
 /// A day that usually has under this share of the level says nothing of the level.
 const LEAST_FACTOR: f64 = 0.05;
+/// The week's pattern is that of the last so many weeks.
+const HABIT_WEEKS: usize = 15;
 /// Each round estimates the level with the factors of the last.
 const ROUNDS: usize = 4;
 
 pub struct Pattern<'a> {
     weekdays: [f64; 7],
     turns: HashMap<i64, f64>,
-    named: HashMap<u32, f64>,
+    /// Over the day of the week, and in its place.
+    named: HashMap<u32, [f64; 2]>,
     special_days: &'a SpecialDays,
 }
 
@@ -54,8 +57,17 @@ impl<'a> Pattern<'a> {
     }
 
     pub fn factor(&self, day: f64) -> f64 {
-        let named = self.name_of(day).and_then(|name| self.named.get(&name));
-        self.weekdays[weekday_of(day)] * named.or_else(|| self.turns.get(&turn_of(day)?)).unwrap_or(&1.0)
+        let [multiplied, replaced] = self.possible_factors(day);
+        if (replaced / 2.0..=replaced * 2.0).contains(&multiplied) { multiplied } else { replaced }
+    }
+
+    /// A special day may multiply its day of the week, or be the same on any. For another day the two are equal.
+    pub fn possible_factors(&self, day: f64) -> [f64; 2] {
+        let weekday = self.weekdays[weekday_of(day)];
+        match self.name_of(day).and_then(|name| self.named.get(&name)) {
+            Some([over_weekday, alone]) => [weekday * over_weekday, *alone],
+            None => [weekday * turn_of(day).and_then(|turn| self.turns.get(&turn)).unwrap_or(&1.0); 2],
+        }
     }
 
     /// The ordinary days, each divided by its factor.
@@ -95,16 +107,18 @@ impl<'a> Pattern<'a> {
         }
         // One week shows no habit.
         let has_weeks = weekdays.iter().any(|ratios| ratios.len() >= 2);
-        let weekdays = weekdays.map(|ratios| if has_weeks && !ratios.is_empty() { median(ratios) } else { 1.0 });
+        let weekdays = weekdays.map(|ratios| {
+            if has_weeks && !ratios.is_empty() { median(ratios.into_iter().rev().take(HABIT_WEEKS)) } else { 1.0 }
+        });
         let beyond_weekday = |ratio: &Point| {
             let weekday = weekdays[weekday_of(ratio.day)];
             (weekday >= LEAST_FACTOR).then_some(ratio.value / weekday)
         };
         let least_share = (TURN_SPREADS * spread(ordinary().filter_map(beyond_weekday))).max(LEAST_TURN_SHARE);
-        let (mut turns, mut named): (HashMap<i64, Vec<f64>>, HashMap<u32, Vec<f64>>) = Default::default();
+        let (mut turns, mut named): (HashMap<i64, Vec<f64>>, HashMap<u32, Vec<&Point>>) = Default::default();
         for ratio in ratios {
             match (self.name_of(ratio.day), turn_of(ratio.day)) {
-                (Some(name), _) => named.entry(name).or_default().extend(beyond_weekday(ratio)),
+                (Some(name), _) => named.entry(name).or_default().push(ratio),
                 (None, Some(turn)) => turns.entry(turn).or_default().extend(beyond_weekday(ratio)),
                 (None, None) => {}
             }
@@ -115,10 +129,13 @@ impl<'a> Pattern<'a> {
             };
             ratios.len() >= 2 && (most_are(1.0) || most_are(-1.0))
         });
-        named.retain(|_, ratios| !ratios.is_empty());
+        let factors = |ratios: Vec<&Point>| {
+            let over_weekday = ratios.iter().map(|ratio| beyond_weekday(ratio).unwrap_or(ratio.value));
+            [median(over_weekday), median(ratios.iter().map(|ratio| ratio.value))]
+        };
         self.weekdays = weekdays;
         self.turns = turns.into_iter().map(|(turn, ratios)| (turn, median(ratios))).collect();
-        self.named = named.into_iter().map(|(name, ratios)| (name, median(ratios))).collect();
+        self.named = named.into_iter().map(|(name, ratios)| (name, factors(ratios))).collect();
     }
 
     /// The mean factor of a week.

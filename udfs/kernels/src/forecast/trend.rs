@@ -11,6 +11,8 @@ const STEP_SPREADS: f64 = 5.0;
 const FADING_STRAY_SHARE: f64 = 0.03;
 /// With fewer days, a curve can't be told from a line.
 const LEAST_COMPOUND_DAYS: f64 = 56.0;
+const LEAST_BEND_WEEKS: usize = 4;
+const LEAST_WEEKLY_POINTS: usize = 42;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Trend {
@@ -29,12 +31,16 @@ impl Trend {
     pub fn fit(points: &[Point]) -> Self {
         let points = without_step(points);
         let linear = Self::line(&points);
-        if linear.span_days < LEAST_COMPOUND_DAYS || points.iter().any(|point| point.value <= 0.0) {
+        if linear.span_days < LEAST_COMPOUND_DAYS {
+            return linear;
+        }
+        let linear = since_bend(&points).map_or(linear, Self::line);
+        if points.iter().any(|point| point.value <= 0.0) {
             return linear;
         }
         let logarithms: Vec<Point> = points.iter().map(|point| Point { value: point.value.ln(), ..*point }).collect();
         let typical = median(points.iter().map(|point| point.value));
-        let is_compound = stray(&logarithms) * typical < stray(&points) / 2.0;
+        let is_compound = distance(&weeks(&logarithms)) * typical < distance(&weeks(&points)) / 3.0;
         if is_compound { Self { is_compound, ..Self::line(&logarithms) } } else { linear }
     }
 
@@ -64,26 +70,31 @@ impl Trend {
     }
 }
 
-/// The median of each seven values, or the values themselves if that would leave too few.
+/// The median of each seven values, or the values themselves if that would leave too few. The latest comes first.
 fn weeks(points: &[Point]) -> Vec<Point> {
     let middle = |week: &[Point]| Point {
         day: median(week.iter().map(|point| point.day)),
         value: median(week.iter().map(|point| point.value)),
     };
-    points.rchunks_exact(if points.len() < 42 { 1 } else { 7 }).map(middle).collect()
+    points.rchunks_exact(if points.len() < LEAST_WEEKLY_POINTS { 1 } else { 7 }).map(middle).collect()
 }
 
 /// The median slope between any two weeks of one part (Theil and Sen).
 fn slope_of(parts: &[&[Point]]) -> f64 {
-    let size = if parts.iter().map(|part| part.len()).sum::<usize>() < 84 { 0 } else { 42 };
-    let mut slopes = Vec::new();
-    for part in parts.iter().filter(|part| part.len() >= size) {
-        let weeks = weeks(part);
-        for (place, one) in weeks.iter().enumerate() {
-            slopes.extend(weeks[..place].iter().map(|other| (one.value - other.value) / (one.day - other.day)));
-        }
-    }
-    median(slopes)
+    let size = if parts.iter().map(|part| part.len()).sum::<usize>() < 2 * LEAST_WEEKLY_POINTS {
+        0
+    } else {
+        LEAST_WEEKLY_POINTS
+    };
+    median(parts.iter().filter(|part| part.len() >= size).flat_map(|part| slopes_between(&weeks(part))))
+}
+
+fn slopes_between(points: &[Point]) -> Vec<f64> {
+    let to_earlier = |(place, one): (usize, &Point)| {
+        let one = *one;
+        points[..place].iter().map(move |other| (one.value - other.value) / (one.day - other.day))
+    };
+    points.iter().enumerate().flat_map(to_earlier).collect()
 }
 
 /// How far the weeks lie from a straight line.
@@ -92,6 +103,24 @@ fn stray(points: &[Point]) -> f64 {
     let offsets: Vec<f64> = points.iter().map(|point| point.value - slope * point.day).collect();
     let weekly: Vec<f64> = offsets.rchunks_exact(7).map(|week| median(week.iter().copied())).collect();
     spread(weekly.into_iter())
+}
+
+/// The sum of the points' distances from their line.
+fn distance(points: &[Point]) -> f64 {
+    let slope = median(slopes_between(points));
+    let offsets = points.iter().map(|point| point.value - slope * point.day);
+    let middle = median(offsets.clone());
+    offsets.map(|offset| (offset - middle).abs()).sum()
+}
+
+/// The days since the growth changed, if two lines fit three times as well as one.
+fn since_bend(points: &[Point]) -> Option<&[Point]> {
+    let latest_first = weeks(points);
+    let of_two = |recent: usize| (distance(&latest_first[..recent]) + distance(&latest_first[recent..]), recent);
+    let tried = (LEAST_BEND_WEEKS..=latest_first.len().saturating_sub(LEAST_BEND_WEEKS)).step_by(2).map(of_two);
+    let (least, recent) = tried.min_by(|one, other| one.0.total_cmp(&other.0))?;
+    let is_bent = points.len() >= LEAST_WEEKLY_POINTS && 3.0 * least < distance(&latest_first);
+    is_bent.then(|| &points[points.len() - 7 * recent..])
 }
 
 fn latest_level(levels: &[f64]) -> f64 {

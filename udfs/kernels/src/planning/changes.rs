@@ -138,12 +138,14 @@ impl Scenario<'_> {
             // A whole search is worth it only if one of the rival's purchases now has room for what the change costs.
             let spare_cu = ((added_price - rival.added_price).ceil() as u64).max(rival.needed_cu / 100).max(1);
             let less = |cu: u64| cu.saturating_sub(spare_cu).max(1);
-            let has_elastic = rival.purchase.elastic_cu_hours() > 0.0;
+            let mut cheaper = vec![Purchase::reserving(less(rival.needed_cu))];
+            if rival.purchase.elastic_cu_hours() > 0.0 {
+                cheaper.push(Purchase { reserved_cu: less(rival.purchase.reserved_cu), ..rival.purchase });
+                cheaper.extend(rival.purchase.with_less_elastic(rules.step_cu));
+            }
             let is_hopeful = added_price < rival.added_price
                 || rival.price - added_price > rules.least_reserved_cu as f64
-                    && (passes(Purchase::reserving(less(rival.needed_cu)))?
-                        || has_elastic
-                            && passes(Purchase { reserved_cu: less(rival.purchase.reserved_cu), ..rival.purchase })?);
+                    && cheaper.into_iter().map(passes).find(|passed| *passed != Ok(false)).transpose()?.is_some();
             // A task that can't be on time gets a later due time, which must not pass for a saving.
             if !is_hopeful || deadlines.unfixable.len() > rival.unfixable_tasks {
                 return Ok(None);

@@ -51,6 +51,13 @@ impl Purchase {
         Supply { elastic, ..supply.scaled_to(self.reserved_cu as f64) }
     }
 
+    /// This purchase with one step fewer in a half hour, for each first and last half hour of an elastic period.
+    pub(super) fn with_less_elastic(&self, step_cu: u64) -> impl Iterator<Item = Self> {
+        let cu = &self.elastic_cu;
+        let is_edge = |slot: &usize| cu[*slot] > cu[(slot + 1) % SLOTS].min(cu[(slot + SLOTS - 1) % SLOTS]);
+        (0..SLOTS).filter(is_edge).map(move |slot| self.with(slot..slot + 1, cu[slot].saturating_sub(step_cu)))
+    }
+
     fn with(&self, slots: Range<usize>, cu: u64) -> Self {
         let mut changed = self.clone();
         changed.elastic_cu[slots].iter_mut().for_each(|slot| *slot = cu.min(*slot));

@@ -86,3 +86,33 @@ fn gaps_spikes_and_a_step_seldom_bend_it() {
     };
     assert!((0..300).filter(is_bent).count() <= 3);
 }
+
+#[test]
+fn growth_that_began_lately_is_carried_on() {
+    let truth = |day: i64| 200.0 + 4.0 * (day - (TODAY - 60)).max(0) as f64;
+    assert!(worst_error(&predict(200, 90, |day| Some(truth(day))), truth) < 0.02);
+}
+
+#[test]
+fn month_ends_are_found_among_zeros_and_beside_a_negative_value() {
+    for (usual, stray) in [(0.0, 0.0), (100.0, -1.0)] {
+        let value = |day: i64| {
+            if is_month_end(day) {
+                300.0
+            } else if day == TODAY - 50 {
+                stray
+            } else {
+                usual
+            }
+        };
+        for (day, predicted) in (TODAY..).zip(predict(200, 40, |day| Some(value(day)))) {
+            assert!((predicted.expected - value(day)).abs() < 1.0, "{predicted:?}");
+        }
+    }
+}
+
+#[test]
+fn the_band_covers_a_step_that_is_too_new_to_trust() {
+    let last = predict(100, 10, |day| Some(if day < TODAY - 4 { 100.0 } else { 200.0 }))[9];
+    assert!(last.low <= 100.0 && last.high >= 200.0, "{last:?}");
+}
