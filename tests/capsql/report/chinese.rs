@@ -91,13 +91,16 @@ fn the_built_in_reports_lack_no_message() {
         .filter_map(|name| name.strip_suffix(".md").map(str::to_owned))
         .filter(|name| !name.starts_with('_'))
         .collect();
-    assert!(reports.len() >= 4, "{reports:?}");
+    assert!(reports.len() >= 8, "{reports:?}");
     let missing = in_parallel(reports, |report| {
         let folder = Folder::new();
         let mut command = folder.command(&["report", report.as_str(), "--lang", "zh-CN", "-o", "report.html"]);
         match report.as_str() {
             "engines" => command.arg("--source").arg(format!("bench={}", in_repository("testdata/bench/format_1"))),
-            _ => command.arg("--demo"),
+            "capacity" => command.args(["--demo", "--arg", "current_cu=100"]),
+            "priorities" => command.arg("--demo"),
+            "nodes" => command.arg("--demo=slurm"),
+            platform => command.arg(format!("--demo={platform}")),
         };
         let texts = untranslated(Outcome::of(command.env(LIST, "1")));
         texts.iter().map(|text| format!("{report}: {text}")).collect::<Vec<_>>()
