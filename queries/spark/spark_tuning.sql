@@ -35,9 +35,9 @@ CREATE FUNCTION spark_tuning(
       ) AS cheapest_faster,
       scenario IS NOT NULL AND NOT is_doubtful AND 1 = row_number() OVER (
         PARTITION BY app_id
-        ORDER BY simulated_seconds > own_seconds * (1 + $max_slowdown), simulated_executor_seconds, simulated_seconds, scenario
+        ORDER BY is_too_slow, simulated_executor_seconds, simulated_seconds, scenario
       ) AS recommended
-    FROM _spark_trials(own, _spark_candidates(own))
+    FROM (SELECT *, simulated_seconds > own_seconds * (1 + $max_slowdown) AS is_too_slow FROM _spark_trials(own, _spark_candidates(own)))
   )
   SELECT app_id, simulated_seconds, simulated_executor_seconds, seconds_change, executor_seconds_change, recommended,
     scenario = 0 AS is_current, seconds_error AS backtest_seconds_error,
