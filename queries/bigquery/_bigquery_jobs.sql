@@ -28,9 +28,18 @@ CREATE FUNCTION _bigquery_jobs(
       SELECT * REPLACE (greatest(add_seconds(end_time, -0.001), start_time) AS end_time), end_time AS _end_time FROM billed_job
     ))
   ),
+  work AS MATERIALIZED (
+    SELECT _long_start, _work_end, sum(slot_seconds) AS slot_seconds, sum(coalesce(bytes, input_bytes)) AS bytes FROM job GROUP BY 1, 2
+  ),
+  -- Either measure may be the one that is billed, so a date counts if it does by one of them.
+  dated_work AS MATERIALIZED (
+    SELECT _long_start, _work_end, _day, _weight, _share FROM _counted_days((SELECT *, slot_seconds AS _work FROM work))
+    UNION ALL SELECT _long_start, _work_end, _day, _weight, 0 FROM _counted_days((SELECT *, bytes AS _work FROM work WHERE bytes > 0))
+  ),
   span AS (
-    SELECT _long_start AS span_start, _work_end AS span_end, coalesce(sum(_times_a_month), 0) AS times_a_month
-    FROM _billed_days((SELECT _long_start, _work_end, sum(slot_seconds) AS _work FROM job GROUP BY 1, 2)) GROUP BY 1, 2
+    SELECT _long_start AS span_start, _work_end AS span_end, coalesce(sum(_share * _times_a_month), 0) AS times_a_month,
+      max(_history_note) AS history_note
+    FROM _calendar_days(dated_work) RIGHT JOIN dated_work ON _date = _day GROUP BY 1, 2
   ),
   assignment AS (
     SELECT project AS assigned_project, reservation AS old_reservation,
@@ -38,7 +47,7 @@ CREATE FUNCTION _bigquery_jobs(
         ELSE first_value(reservation) OVER (PARTITION BY project ORDER BY last_time DESC, reservation) END AS reservation_today
     FROM (SELECT project, reservation, max(start_time) AS last_time FROM job WHERE NOT is_free GROUP BY 1, 2)
   )
-  SELECT job.* EXCEPT (bytes, input_bytes, _long_start, _work_end), times_a_month, reservation_today,
+  SELECT job.* EXCEPT (bytes, input_bytes, _long_start, _work_end), times_a_month, history_note, reservation_today,
     greatest(coalesce(bytes, input_bytes), 0) / power(2.0, 40) AS tib,
     bytes IS NULL AND coalesce(slot_seconds > 0 OR input_bytes > 0, false) AS lacks_bytes
   FROM assignment RIGHT JOIN (span JOIN job ON (span_start IS NOT DISTINCT FROM _long_start) AND span_end = _work_end)

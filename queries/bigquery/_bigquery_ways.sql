@@ -33,6 +33,11 @@ CREATE FUNCTION _bigquery_ways(
       FROM change CROSS JOIN (project JOIN job ON grouped_project = project)
     )
   ),
+  scenario_job AS (
+    SELECT *, change AS scenario FROM planned_job
+    UNION ALL BY NAME
+    SELECT planned_job.*, scenario FROM reservation JOIN planned_job ON reservation.reservation = reservation_today AND change = 0
+  ),
   cut AS (SELECT DISTINCT kind AS least_kind FROM project WHERE kind > 0),
   -- Only the backtest tells whether scaling is fluid today, so with metering everything is tried both ways.
   scaling AS (SELECT false AS is_fluid UNION SELECT true FROM hour),
@@ -53,9 +58,7 @@ CREATE FUNCTION _bigquery_ways(
         FROM scaling CROSS JOIN hour
       ),
       (
-        SELECT *, change AS scenario FROM planned_job
-        UNION ALL BY NAME
-        SELECT planned_job.*, scenario FROM reservation JOIN planned_job ON reservation.reservation = reservation_today AND change = 0
+        SELECT * FROM scenario_job
         UNION ALL BY NAME
         SELECT task_id, project, start_time, end_time, slot_seconds, -setting AS scenario
         FROM hour JOIN job ON hour.reservation = job.reservation AND hour = date_bin(INTERVAL '1 hour', start_time)
@@ -71,6 +74,7 @@ CREATE FUNCTION _bigquery_ways(
       (SELECT coalesce(max(tier), 2) AS tier_today FROM offer JOIN reservation ON offer.edition = reservation.edition),
       (
         SELECT sum(slot_seconds * times_a_month) / sum(slot_seconds) AS times_a_month, count(DISTINCT plan_day) AS all_days,
+          max(history_note) AS history_note,
           coalesce(bool_or(upper(task_type) = 'CREATE_MODEL'), false) AS uses_ml,
           coalesce(sum(slot_seconds) FILTER (WHERE was_throttled) / sum(slot_seconds), 0) AS throttled_share,
           coalesce(sum(slot_seconds) FILTER (WHERE NOT has_timeline) / sum(slot_seconds), 0) AS averaged_share
@@ -79,6 +83,17 @@ CREATE FUNCTION _bigquery_ways(
       )
   ),
   fitting_level AS MATERIALIZED (SELECT level.* FROM facts JOIN level ON is_fluid = (is_fluid_today OR coalesce(wants_fluid, false))),
+  -- Growth raises the bytes, but not a bill that is made of holds and steps. So slots must also win without it.
+  recorded_level AS MATERIALIZED (
+    SELECT * FROM _slot_trials(
+      (
+        SELECT DISTINCT trial AS grown_trial, purpose, scenario, least_kind, is_fluid, baseline, billed_max_slots, max_cu AS max_slots,
+          CAST(NULL AS DOUBLE) AS max_factor
+        FROM fitting_level WHERE purpose <> 'backtest' AND $growth > 1
+      ),
+      (SELECT * REPLACE (slot_seconds / $growth AS slot_seconds) FROM scenario_job WHERE $growth > 1), segment, dependencies, $max_delay, $on_time
+    )
+  ),
   -- The part 0 is all the jobs, -1 is those on demand today, and any other is those below that kind.
   use AS MATERIALIZED (
     SELECT change, kind, reservation_today IS NULL AS is_on_demand, lacks_bytes, sum(monthly_tib) AS monthly_tib, sum(slot_seconds) AS slot_seconds
@@ -88,25 +103,33 @@ CREATE FUNCTION _bigquery_ways(
     SELECT * FROM _on_demand_parts((
       SELECT use.*, part FROM (SELECT least_kind AS part FROM cut UNION ALL SELECT unnest([0, -1])) CROSS JOIN use
       WHERE part = 0 OR (part = -1 AND is_on_demand AND change = 0) OR kind < part
-    ), offer)
+    ), offer, $growth)
   ),
   way AS (
     SELECT * FROM _way_slots_today(
-      reservation, (SELECT * FROM fitting_level WHERE purpose = 'today'), offer, (SELECT * FROM part WHERE part = -1), facts
+      reservation, (SELECT * FROM fitting_level WHERE purpose = 'today'), recorded_level, offer, (SELECT * FROM part WHERE part = -1), facts
     )
     UNION ALL BY NAME SELECT * FROM _way_on_demand((SELECT * FROM part WHERE part = 0), fitting_level, facts)
-    UNION ALL BY NAME SELECT * FROM _way_slots((SELECT * FROM fitting_level WHERE purpose = 'new'), offer, part, project, facts, $term_months)
+    UNION ALL BY NAME SELECT * FROM _way_slots(
+      (SELECT * FROM fitting_level WHERE purpose = 'new'), recorded_level, offer, part, project, facts, $term_months
+    )
   ),
   -- Without the cost on demand, slots are known to be cheaper only below its lower bound.
   judged_way AS (
-    SELECT way.*, averaged_share, (offer IS DISTINCT FROM 'pay_as_you_go') AS has_slots,
+    SELECT way.*, averaged_share, history_note, on_demand_low, recorded_on_demand_low,
+      $growth > 1 AND _costs_more(recorded_cost, recorded_on_demand_low) AS loses_as_recorded, (offer IS DISTINCT FROM 'pay_as_you_go') AS has_slots,
       on_demand_cost IS NULL AND monthly_cost IS NOT NULL AND NOT coalesce(monthly_cost < on_demand_low, false) AS may_cost_more
     FROM facts CROSS JOIN (part JOIN way ON part_change = change AND part = 0)
   )
-  SELECT * EXCEPT (has_slots, may_cost_more) REPLACE (
-    is_eligible AND NOT may_cost_more AS is_eligible,
+  SELECT * EXCEPT (has_slots, may_cost_more, loses_as_recorded, on_demand_low, recorded_on_demand_low) REPLACE (
+    is_eligible AND NOT may_cost_more AND NOT loses_as_recorded AS is_eligible,
     concat_ws('; ', reason,
       CASE WHEN may_cost_more THEN 'on demand may be cheaper, and its cost is unknown' END,
+      CASE WHEN method = 'current' AND $growth > 1 AND monthly_cost IS NOT NULL THEN concat('the cost includes the headroom, and is ', _with_commas(recorded_cost), ' at the recorded load') END,
+      CASE WHEN loses_as_recorded AND NOT may_cost_more AND NOT _costs_more(monthly_cost, on_demand_low) THEN concat(
+        'at the recorded load it costs ', _with_commas(recorded_cost), ', and on demand only ', _with_commas(recorded_on_demand_low)
+      ) END,
+      history_note,
       CASE WHEN has_slots AND monthly_cost IS NOT NULL AND averaged_share >= 0.05 THEN concat(
         round_up(100 * averaged_share), '% of the work has no timeline, so its bursts are hidden and the bill may be higher. Give --source bigquery_timeline=LOCATION'
       ) END

@@ -1,7 +1,7 @@
 -- The rows of _counted_days, each with `_times_a_month`: how often its amounts count in a month of 30 days.
 --
 -- A date without tasks is taken for a gap in the export, unless the history keeps to some days of the week:
--- it has the others twice each, or has five and goes on into a second week.
+-- it has the others twice each, or has five and goes on into a second week. For exports that have no gaps, see _calendar_days.
 CREATE FUNCTION _billed_days(groups TABLE) RETURNS TABLE RETURN (
   WITH group_day AS MATERIALIZED (SELECT * FROM _counted_days(groups)),
   month AS (

@@ -7,7 +7,7 @@ CREATE FUNCTION _simulated_warehouses(
 ) RETURNS TABLE RETURN (
   WITH query AS MATERIALIZED (SELECT * FROM _warehouse_queries(tasks, warehouses)),
   model AS MATERIALIZED (SELECT * FROM _warehouse_model(query)),
-  setting AS MATERIALIZED (SELECT * FROM _warehouse_settings(query, model, warehouses, metering, $today_suspend_seconds)),
+  setting AS MATERIALIZED (SELECT * FROM _warehouse_settings(query, model, warehouses, metering, $today_suspend_seconds, $auto_suspend IS NOT NULL)),
   setup AS MATERIALIZED (
     SELECT CAST(row_number() OVER (ORDER BY warehouse, scales_well, is_never_idle) AS BIGINT) AS setup, warehouse, [warehouse] AS warehouses,
       coalesce(_credits_an_hour($size), recorded_size) AS credits_an_hour, scales_well, is_never_idle, concurrency,
@@ -27,7 +27,7 @@ CREATE FUNCTION _simulated_warehouses(
       min(credits) FILTER (WHERE NOT is_never_idle) AS low, max(credits) FILTER (WHERE NOT is_never_idle) AS high,
       avg(monthly_credits) FILTER (WHERE NOT is_never_idle) AS monthly, avg(up_credits) FILTER (WHERE is_never_idle) AS busy,
       max(resumes) FILTER (WHERE NOT is_never_idle) AS resumes, max(queued_queries) AS queued_queries, max(queued_seconds) AS queued_seconds
-    FROM setup JOIN _warehouse_months(hour) USING (setup) LEFT JOIN queue ON queue_setup = setup.setup GROUP BY warehouse
+    FROM setup JOIN _warehouse_months(hour, query) USING (setup) LEFT JOIN queue ON queue_setup = setup.setup GROUP BY warehouse
   )
   SELECT warehouse, coalesce(_size_name(tried_size), 'as recorded') AS size, queries, credit_factor * (low + high) / 2 AS credits,
     bill_factor * monthly AS monthly_credits, credit_factor * low AS credits_low, credit_factor * high AS credits_high,

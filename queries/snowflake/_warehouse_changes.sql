@@ -32,13 +32,14 @@ CREATE FUNCTION _warehouse_changes(
   tried_setup AS MATERIALIZED (SELECT * FROM _warehouse_candidates(_warehouse_groups(setting), account)),
   setup AS MATERIALIZED (SELECT * FROM _on_time_candidates(tried_setup, _warehouse_model(_due_queries(query, dependencies), $headroom), $on_time)),
   hour AS MATERIALIZED (SELECT hours.*, changes = 0 AS is_today FROM setup JOIN _warehouse_hours(model, setup) AS hours USING (setup)),
-  bounds AS (
-    SELECT setup / 2 AS bounded, min(monthly_credits) AS gen1_low, max(monthly_credits) AS gen1_high FROM _warehouse_months(hour) GROUP BY 1
+  bounds AS MATERIALIZED (
+    SELECT setup / 2 AS bounded, min(monthly_credits) AS gen1_low, max(monthly_credits) AS gen1_high, max(history_note) AS history_note
+    FROM _warehouse_months(hour, query) GROUP BY 1
   ),
   candidate AS (
     SELECT setup.*, bill_factor * gen1_low AS low, bill_factor * gen1_high AS high FROM setup LEFT JOIN bounds ON bounded = candidate WHERE scales_well
   )
   SELECT kind, warehouse, suspends, target, summary, caution, statement, is_in_kind, is_in_best, late_days, low, high, (low + high) / 2 AS credits,
-    today_low, today_high, (today_low + today_high) / 2 AS today_credits, account.*
-  FROM account CROSS JOIN _described_changes(_chosen_changes(candidate))
+    today_low, today_high, (today_low + today_high) / 2 AS today_credits, account.* REPLACE (concat_ws('; ', evidence, history_note) AS evidence)
+  FROM account CROSS JOIN (SELECT max(history_note) AS history_note FROM bounds) CROSS JOIN _described_changes(_chosen_changes(candidate))
 );

@@ -5,8 +5,10 @@
 -- queries: a result of _warehouse_queries
 -- model: a result of _warehouse_model for them
 -- auto_suspend_seconds: of the warehouses for which `warehouses` has none
-CREATE FUNCTION _warehouse_settings(queries TABLE, model TABLE, warehouses TABLE, metering TABLE, auto_suspend_seconds DOUBLE)
-RETURNS TABLE RETURN (
+-- is_tried: whether the caller goes on to try that auto-suspend in every warehouse
+CREATE FUNCTION _warehouse_settings(
+  queries TABLE, model TABLE, warehouses TABLE, metering TABLE, auto_suspend_seconds DOUBLE, is_tried BOOLEAN DEFAULT false
+) RETURNS TABLE RETURN (
   WITH metered AS MATERIALIZED (SELECT * FROM _metered_hours(metering)),
   compared AS MATERIALIZED (SELECT * FROM _compared_hours(queries, metered)),
   recorded AS MATERIALIZED (
@@ -24,7 +26,8 @@ RETURNS TABLE RETURN (
   guessed_hour AS (
     SELECT setup, hour, sum(simulated) AS simulated, sum(billed) AS billed
     FROM (
-      SELECT setup, hour, credits AS simulated, 0 AS billed FROM _warehouse_hours(model, guess)
+      -- One that never suspends is also billed for the rest of the history's first and last hours.
+      SELECT setup, hour, credits + coalesce(standing_rate * (1 - standing_hours), 0) AS simulated, 0 AS billed FROM _warehouse_hours(model, guess)
       UNION ALL SELECT setup, hour, 0, credits FROM guess JOIN metered USING (warehouse)
     )
     WHERE hour IN (SELECT hour FROM compared) GROUP BY setup, hour
@@ -41,7 +44,15 @@ RETURNS TABLE RETURN (
       abs(coalesce(nullif(auto_suspend_seconds, 0), 1e9) - max(default_suspend_seconds)) AS seconds_from_default
     FROM guessed_factor JOIN guessed_hour USING (setup) GROUP BY warehouse, auto_suspend_seconds, factor HAVING sum(billed) > 0
   ),
-  best_fit AS (SELECT * FROM fit QUALIFY row_number() OVER (PARTITION BY fitted_name ORDER BY misfit, seconds_from_default, factor) = 1),
+  -- A history without a night fits any long auto-suspend, and then the rest of the metering decides.
+  always_up AS (
+    SELECT warehouse AS up_name FROM (SELECT 1 FROM compared HAVING count(*) < 24) CROSS JOIN metered GROUP BY warehouse
+    HAVING count(*) >= 24 AND count(*) > seconds_between(min(hour), max(hour)) / 3600 AND min(credits) > 0.9 * median(credits)
+  ),
+  best_fit AS (
+    SELECT fit.* FROM fit LEFT JOIN always_up ON up_name = fitted_name AND fitted_suspend_seconds = 0
+    QUALIFY row_number() OVER (PARTITION BY fitted_name ORDER BY misfit, up_name IS NULL, seconds_from_default, factor) = 1
+  ),
   setting AS (
     SELECT recorded.*, coalesce(given_suspend_seconds, fitted_suspend_seconds, default_suspend_seconds) AS auto_suspend_seconds,
       CASE WHEN listed_suspend_seconds IS NOT NULL THEN 'warehouses' WHEN given_suspend_seconds IS NOT NULL THEN 'argument'
@@ -58,6 +69,8 @@ RETURNS TABLE RETURN (
     ))
     AND count_rows_if(auto_suspend_from = 'default' AND unknown_because IS NULL,
       'warehouses taken to have Snowflake''s default auto-suspend, for want of a snowflake_warehouses or snowflake_metering source')
+    AND count_rows_if(listed_suspend_seconds <> $auto_suspend_seconds AND NOT $is_tried,
+      'warehouses for which the argument auto_suspend is not used, as the table warehouses has their setting')
     AND count_rows_if(has_metering AND metered_credits IS NULL AND unknown_because IS NULL,
       'warehouses without a backtest, as the metering does not cover their queries')
     AND count_rows_if(credit_factor <> 1 AND listed_factor IS NULL, 'warehouses that the metering shows to be Gen2 or Snowpark-optimized, and are billed so')

@@ -17,8 +17,9 @@ CREATE FUNCTION _way_replay(model TABLE, terms TABLE, on_time DOUBLE) RETURNS TA
     concat_ws('; ',
       CASE WHEN needed_cu < least_cu THEN concat(_in_units(needed_cu, unit), ' would do, but the least purchase is ', round_up(least_cu))
         ELSE concat('with one ', unit, ' fewer, ', coalesce(binding_job, binding_task), ' is late on ', binding_day) END,
-      concat('the need may be from ', cu_low, ' to ', _in_units(cu_high, unit)),
-      CASE WHEN unfixable_tasks > 0 THEN concat(unfixable_tasks, ' tasks are late on any capacity, and get a later due time') END
+      CASE WHEN cu_low < cu_high THEN concat('the need may be from ', cu_low, ' to ', _in_units(cu_high, unit)) END,
+      CASE WHEN unfixable_tasks = 1 THEN '1 task is late on any capacity, and gets a later due time'
+        WHEN unfixable_tasks > 1 THEN concat(unfixable_tasks, ' tasks are late on any capacity, and get a later due time') END
     ) AS reason
   FROM search
 );

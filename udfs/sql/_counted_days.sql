@@ -1,7 +1,7 @@
 -- Dates groups of tasks, and says which dates a daily mean rests on.
 --
 -- A group has a row for each date, with `_share`, the part of its work that counts there. That is all of it on the date on
--- which it ended, unless it lasted over a day. `_days` is what to divide the counted work by.
+-- which it ended, unless it lasted over a day. `_days` is what to divide the counted work by, and `_weight` is the date's part of it.
 --
 -- An export's first and last dates are often cut short. One with under half the median date's work is not counted. One that
 -- has less work than usual, and lacks hours that usually have some, weighs as the part that it has. A date that only long
@@ -58,9 +58,8 @@ CREATE FUNCTION _counted_days(groups TABLE (_long_start TIMESTAMP, _work_end TIM
     FROM usual_day CROSS JOIN date_work
   ),
   weighed_date AS (
-    SELECT day AS _weighed_day, is_counted AS _is_counted,
-      sum(CASE WHEN NOT is_counted THEN 0 WHEN part < 0.9 THEN part ELSE 1 END) OVER () AS _days
-    FROM judged_date
+    SELECT day AS _weighed_day, is_counted AS _is_counted, _weight, sum(_weight) OVER () AS _days
+    FROM (SELECT *, CASE WHEN NOT is_counted THEN 0 WHEN part < 0.9 THEN part ELSE 1 END AS _weight FROM judged_date)
   )
   SELECT * EXCEPT (_weighed_day, _day_number) FROM weighed_date JOIN dated_group ON _weighed_day = _day_number
 );

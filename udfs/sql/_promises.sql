@@ -93,7 +93,7 @@ CREATE FUNCTION _promises(
         WHEN 'recurring' THEN delayed_end_time
         -- A speed or a wait that is only assumed must not make a deadline tighter.
         WHEN 'ad_hoc' THEN least(add_seconds(start_time, assumed_wait_seconds + 2 * seconds * assumed_stretch + 60), delayed_end_time)
-        WHEN 'target_wait' THEN add_seconds(least(submit_time, start_time), target_wait_seconds + seconds)
+        WHEN 'target_wait' THEN add_seconds(least(submit_time, start_time), assumed_wait_seconds + target_wait_seconds + seconds * assumed_stretch)
       END AS promise,
       CASE WHEN rule IN ('window', 'deadlines_due') THEN late_start_seconds ELSE 0 END AS excused_seconds
     FROM ruled_task

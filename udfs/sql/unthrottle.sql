@@ -56,14 +56,14 @@ CREATE FUNCTION unthrottle(
     FROM (
       SELECT unnest(_unthrottle(model, resizes)) AS _row
       FROM _packed_resizes(capacity_history), _replay_model(
-        _with_cu_seconds(tasks, 0, 0), $current_cu, quotas, quota_projects, dependencies, elastic, $policy, 1, 1, $max_gap, NULL,
-        $priorities
+        _with_trusted_submissions(_with_cu_seconds(tasks, 0, 0)), $current_cu, quotas, quota_projects, dependencies, elastic, $policy, 1, 1,
+        $max_gap, NULL, $priorities
       )
     )
   )
   SELECT * EXCEPT (_task_id, _start_time, _end_time, _waited_seconds, _stretch, _ready_time, _has_stages, _assumed_stretch, _assumed_width) REPLACE (
-      coalesce(_start_time, start_time) AS start_time, coalesce(_end_time, end_time) AS end_time,
-      CASE WHEN submit_time IS NOT NULL THEN coalesce(_ready_time, submit_time) END AS submit_time
+      _unless_as_recorded(_start_time, start_time) AS start_time, _unless_as_recorded(_end_time, end_time) AS end_time,
+      CASE WHEN submit_time IS NOT NULL THEN _unless_as_recorded(_ready_time, submit_time) END AS submit_time
     ),
     start_time AS recorded_start_time, end_time AS recorded_end_time,
     coalesce(_waited_seconds, 0) AS waited_seconds, coalesce(_stretch, 1) AS stretch,
