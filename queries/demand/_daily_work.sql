@@ -2,16 +2,17 @@
 -- A first or last day that looks cut short is left out, and so are the days before the first recorded end.
 --
 -- An export has only some of the tasks of over a day that ran at its edges. Their work is shared equally among the days, so
--- that it makes no trend.
+-- that it makes no trend. One that still runs is left out, as those that began before the export stand for it.
 CREATE FUNCTION _daily_work(
   demand TABLE (
-    set_aside VARCHAR DEFAULT NULL, plan_day DATE DEFAULT NULL, class VARCHAR DEFAULT NULL, recorded_end_time TIMESTAMP DEFAULT NULL
+    set_aside VARCHAR DEFAULT NULL, plan_day DATE DEFAULT NULL, class VARCHAR DEFAULT NULL, recorded_end_time TIMESTAMP DEFAULT NULL,
+    status VARCHAR DEFAULT NULL
   )
 ) RETURNS TABLE RETURN (
   WITH task AS (
     SELECT cu_seconds, class, plan_day, _local_date(coalesce(recorded_end_time, end_time)) AS end_day,
       seconds_between(start_time, end_time) > 86400 AS is_long
-    FROM demand WHERE set_aside IS NULL
+    FROM demand WHERE set_aside IS NULL AND ((status = 'running' AND seconds_between(start_time, end_time) > 86400) IS NOT TRUE)
   ),
   covered_day AS (
     SELECT * FROM (
