@@ -46,7 +46,7 @@ CREATE FUNCTION _calendar_days(dates TABLE (_day DATE, _weight DOUBLE, _long_sta
       CASE
         WHEN hours < 24 THEN 'the history is under 24 hours, so the rest of the day is taken to be idle. Export a week or more'
         WHEN is_office_week THEN 'the history runs from Monday to Friday, so the weekend is taken to be idle. Export two weeks or more'
-        WHEN used_dates + idle_dates < 7 THEN 'the history is under a week, so its days are taken for every day. Export a week or more'
+        WHEN used_dates + idle_dates BETWEEN 1 AND 6 THEN 'the history is under a week, so its days are taken for every day. Export a week or more'
       END AS note
     FROM habit
   )
