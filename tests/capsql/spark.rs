@@ -315,7 +315,16 @@ fn the_report_charts_the_costliest_and_recommends_a_cheaper_line() {
 #[test]
 fn the_report_opens_with_what_the_demo_would_save() {
     // 8 executors hold the 32 tasks of sessions, so 12 of its 20 go. They have 4 cores, and stay 1,843 s on the mean night.
-    let arguments = ["--arg", "max_slowdown=0.05", "--arg", "app=sessions", "--arg", "price_per_core_hour=0.5", "--arg", "currency=EUR"];
+    let arguments = [
+        "--arg",
+        "max_slowdown=0.05",
+        "--arg",
+        "app=sessions",
+        "--arg",
+        "price_per_core_hour=0.5",
+        "--arg",
+        "currency=EUR",
+    ];
     let printed = Folder::new().run(&[&["--demo=spark", "report", "spark"][..], &arguments].concat()).succeeded();
     assert_has(&printed.stdout, &["Change the settings of sessions. That saves 369 EUR a month, or 60% of the 614"]);
 }

@@ -115,7 +115,8 @@ impl<'a> Pattern<'a> {
             (weekday >= LEAST_FACTOR).then_some(ratio.value / weekday)
         };
         let least_share = (TURN_SPREADS * spread(ordinary().filter_map(beyond_weekday))).max(LEAST_TURN_SHARE);
-        let (mut turns, mut named): (HashMap<i64, Vec<f64>>, HashMap<u32, Vec<&Point>>) = Default::default();
+        let mut turns: HashMap<i64, Vec<f64>> = HashMap::new();
+        let mut named: HashMap<u32, Vec<&Point>> = HashMap::new();
         for ratio in ratios {
             match (self.name_of(ratio.day), turn_of(ratio.day)) {
                 (Some(name), _) => named.entry(name).or_default().push(ratio),
