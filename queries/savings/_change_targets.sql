@@ -6,8 +6,7 @@ CREATE FUNCTION _change_targets(kinds TABLE) RETURNS TABLE RETURN (
     first_value(due_rule ORDER BY work DESC, due_rule) AS due_rule, count(DISTINCT due_rule) AS due_rules,
     first_value(due ORDER BY work DESC, due_rule) AS due, first_value(usual_seconds ORDER BY work DESC, due_rule) AS usual_seconds,
     max(window_start) AS window_start, max(window_end) AS window_end, bool_or(has_children) AS has_children,
-    bool_or(has_parents) AS has_parents, bool_and(waste IS NOT DISTINCT FROM 'failing') AS is_failing,
-    sum(work) / max(all_work) AS work_share,
+    bool_or(has_parents) AS has_parents, sum(work) / max(all_work) AS work_share,
     CASE WHEN count(payg_high_cost) = count(*) THEN sum(payg_cost - planned_payg_cost) END AS added_payg_cost,
     sum(payg_high_cost - planned_payg_cost) AS added_payg_high_cost
   FROM (
@@ -15,5 +14,6 @@ CREATE FUNCTION _change_targets(kinds TABLE) RETURNS TABLE RETURN (
     FROM (SELECT *, unnest(['job', 'project']) AS level FROM (SELECT *, sum(work) OVER () AS all_work FROM kinds))
   )
   WHERE CASE level WHEN 'job' THEN job ELSE project END IS NOT NULL
-  GROUP BY level, project, own_job HAVING sum(work) > 0
+  -- What always fails is to be stopped, and not moved.
+  GROUP BY level, project, own_job HAVING sum(work) > 0 AND bool_or(waste IS DISTINCT FROM 'failing')
 );

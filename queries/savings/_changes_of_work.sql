@@ -3,7 +3,7 @@
 -- `added_cost` is what a change adds to the pay-as-you-go bill beside a subscription, and `stopped_cost` what it takes off
 -- the bill for running everything pay-as-you-go.
 CREATE FUNCTION _changes_of_work(targets TABLE, kinds TABLE) RETURNS TABLE RETURN (
-  WITH pressing AS (SELECT * FROM targets WHERE pressure > 0 AND NOT is_failing),
+  WITH pressing AS (SELECT * FROM targets WHERE pressure > 0),
   wasted_job AS (
     SELECT project, job, waste, coalesce(max(job_name), 'tasks without a job in ' || project, 'tasks without a job') AS target,
       array_agg(_kind) AS kinds, sum(tasks) AS tasks, sum(planned_payg_cost) AS planned_payg_cost, sum(payg_cost) AS payg_cost,
