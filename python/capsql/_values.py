@@ -47,13 +47,23 @@ def without_views(table: pa.Table) -> pa.Table:
 
 
 def _plain_text(column: "pa.ChunkedArray[Any]") -> "pa.ChunkedArray[Any]":
-    if pa.types.is_string_view(column.type):
-        return column.cast(pa.large_string())
     if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
         chunks: list[Any] = column.chunks
         texts = [chunk.dictionary.cast(pa.large_string()).take(chunk.indices) for chunk in chunks]
         return pa.chunked_array(texts, pa.large_string())
-    return column
+    return column.cast(_plain_type(column.type))
+
+
+def _plain_type(kind: Any) -> Any:
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    if pa.types.is_list(kind):
+        return pa.list_(kind.value_field.with_type(_plain_type(kind.value_type)))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_plain_type(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_plain_type(field.type)) for field in kind])
+    return kind
 
 
 def to_location(data: Location | pa.Table, path: Path) -> str:

@@ -18,7 +18,7 @@
 -- returns severity, rule, message: warning or skipped; headroom_runs_out or no_headroom; and the finding in words
 -- returns day: the first day on which the CU are expected to be too few
 -- returns needed_cu: the reserved CU that the work needs today
--- example: SELECT severity, rule, message FROM check_headroom(current_cu => 100)
+-- example: SELECT severity, rule, message FROM check_headroom(current_cu => 100, platform => 'maxcompute')
 CREATE FUNCTION check_headroom(
   tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP, cpu_seconds DOUBLE DEFAULT NULL, platform VARCHAR DEFAULT NULL),
   current_cu DOUBLE DEFAULT NULL CHECK ($current_cu IS NULL OR $current_cu > 0),

@@ -23,7 +23,8 @@
 -- returns credit_factor: its credits over those of a Gen1 warehouse of its size
 -- returns metered_credits, backtest_error: the bill in the hours that both exports cover, and the simulated bill over that, less 1
 -- returns reason: why the credits are NULL, or can't be trusted
--- example: SELECT warehouse, credits, idle_share, reason FROM simulate_warehouses(auto_suspend => '60 seconds')
+-- example: SELECT warehouse, credits, idle_share, reason FROM simulate_warehouses((SELECT 'q1' AS task_id, 'ann' AS owner, 'etl' AS quota, 'Large' AS warehouse_size,
+--   TIMESTAMP '2026-03-02 01:00:00' AS start_time, TIMESTAMP '2026-03-02 01:02:00' AS end_time), auto_suspend => '60 seconds')
 CREATE FUNCTION simulate_warehouses(
   tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP),
   auto_suspend INTERVAL DEFAULT NULL CHECK ($auto_suspend IS NULL OR to_seconds($auto_suspend) >= 0),

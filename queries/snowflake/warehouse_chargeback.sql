@@ -19,7 +19,8 @@
 -- returns simulated_credits: the part of credits that is simulated, for want of metering
 -- returns share: their share of all the credits, from 0 to 1
 -- returns cost, currency: what the credits cost; NULL if there is no price in the currency
--- example: SELECT owner, credits, idle_credits, cost FROM warehouse_chargeback(by => [owner])
+-- example: SELECT owner, credits, idle_credits, cost FROM warehouse_chargeback((SELECT 'q1' AS task_id, 'ann' AS owner, 'etl' AS quota, 'Large' AS warehouse_size,
+--   TIMESTAMP '2026-03-02 01:00:00' AS start_time, TIMESTAMP '2026-03-02 01:02:00' AS end_time), by => [owner])
 CREATE FUNCTION warehouse_chargeback(
   tasks TABLE (start_time TIMESTAMP, end_time TIMESTAMP, quota VARCHAR DEFAULT NULL, owner VARCHAR DEFAULT NULL),
   by COLUMNS DEFAULT [warehouse, owner],
