@@ -9,12 +9,16 @@ use datafusion::execution::memory_pool::{
 
 /// The engine's fair pool lets sorts take everything, and a sort then fails for want of the memory to spill with.
 const SPILLERS_SHARE: f64 = 0.6;
+/// Until this part of the pool is in use, nobody is held to a fair share. Idle operators have a share too, so in a
+/// large plan one can be less than a single batch.
+const FIRST_COME_SHARE: f64 = 0.15;
 
 /// Those that can spill share a part of the pool fairly. The rest is kept for those that can't.
 #[derive(Debug)]
 pub struct SpillPool {
     whole: GreedyMemoryPool,
     spillers: FairSpillPool,
+    first_come_bytes: usize,
 }
 
 impl SpillPool {
@@ -22,6 +26,7 @@ impl SpillPool {
         Self {
             whole: GreedyMemoryPool::new(bytes),
             spillers: FairSpillPool::new((bytes as f64 * SPILLERS_SHARE) as usize),
+            first_come_bytes: (bytes as f64 * FIRST_COME_SHARE) as usize,
         }
     }
 
@@ -60,6 +65,10 @@ impl MemoryPool for SpillPool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        if self.reserved().saturating_add(bytes) <= self.first_come_bytes {
+            self.grow(reservation, bytes);
+            return Ok(());
+        }
         let share = self.share_of(reservation);
         share.map(|share| share.try_grow(reservation, bytes)).transpose()?;
         self.whole.try_grow(reservation, bytes).inspect_err(|_| {
@@ -73,5 +82,24 @@ impl MemoryPool for SpillPool {
 
     fn memory_limit(&self) -> MemoryLimit {
         self.whole.memory_limit()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn idle_operators_do_not_starve_a_sort_until_memory_is_scarce() {
+        let pool: Arc<dyn MemoryPool> = Arc::new(SpillPool::new(1000));
+        let sorts: Vec<_> =
+            (0..100).map(|_| MemoryConsumer::new("sort").with_can_spill(true).register(&pool)).collect();
+        sorts[0].try_grow(150).unwrap();
+        assert!(sorts[0].try_grow(1).is_err() && sorts[1].try_grow(7).is_err());
+        sorts[1].try_grow(6).unwrap();
+        drop(sorts);
+        assert_eq!(pool.reserved(), 0);
     }
 }
