@@ -48,6 +48,11 @@ impl Cluster {
         names.retain(|name| name != "purchase_json");
         let line = |name: &String| match name.as_str() {
             "capacity_curve" | "elastic_schedule" | "min_capacity" => format!(".run {name} tasks=with_deadlines\n"),
+            "airflow_costs" | "bigquery_projects" => format!(".run {name} tasks=billed_tasks\n"),
+            "simulate_slots" => format!(".run {name} tasks=billed_tasks baseline=50 max_slots=200\n"),
+            "forecast" => format!(".run {name} series=stored_bytes\n"),
+            "plan_review" => format!(".run {name} plan=saved_plan\n"),
+            "purchase_ladder" => format!(".run {name} term_months=2 monthly_growth=0.03\n"),
             _ => format!(".run {name}\n"),
         };
         self.folder.write("library.sql", names.iter().map(line).collect::<String>());
@@ -77,6 +82,15 @@ fn the_library_gives_one_machines_results_on_a_warehouse() {
     for table in ["dependencies", "job_dependencies", "quotas", "quota_projects", "storage", "costs"] {
         cluster.upload(&format!("{table}/0"), &["--demo"], &format!("SELECT * FROM {table}"));
         cluster.add_input("--source", table);
+    }
+    let billed_tasks = "SELECT task_id, project, start_time, end_time, cpu_seconds, input_bytes AS billed_bytes
+        FROM tasks ORDER BY start_time, task_id LIMIT 200";
+    let stored_bytes = "SELECT day, sum(bytes) AS value FROM storage GROUP BY day";
+    let saved_plan = "SELECT 'replay' AS method, true AS recommended, 100.0 AS reserved_cu,
+        TIMESTAMP '2026-03-09' AS history_end, 1.2 AS growth, 190.0 AS daily_cu_hours";
+    for (table, sql) in [("billed_tasks", billed_tasks), ("stored_bytes", stored_bytes), ("saved_plan", saved_plan)] {
+        cluster.upload(&format!("{table}/0"), &["--demo"], sql);
+        cluster.add_input("--table", table);
     }
     cluster.assert_library_same(3, |tags| !tags.contains(&"spark") && !tags.contains(&"bench"));
 }
