@@ -1,7 +1,9 @@
 //! `COPY ... TO STDOUT`: its syntax, and rows in its three formats. Every other COPY is refused.
 
 use bytes::{BufMut, BytesMut};
+use capsql_planner::is_keyword;
 use datafusion::arrow::array::RecordBatch;
+use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use pgwire::messages::copy::{CopyData, CopyDone, CopyOutResponse};
 use pgwire::messages::{Message, PgWireBackendMessage as Reply};
@@ -54,11 +56,13 @@ pub fn parse(tokens: &[TokenWithSpan]) -> Outcome<Command> {
     let mut depth = 0_isize;
     let direction = tokens.iter().position(|token| {
         depth += isize::from(token.token == Token::LParen) - isize::from(token.token == Token::RParen);
-        depth == 0 && (is_word(token, "to") || is_word(token, "from"))
+        depth == 0 && (is_keyword(&token.token, Keyword::TO) || is_keyword(&token.token, Keyword::FROM))
     });
     let Some(direction) = direction else { return Err(bad_syntax()) };
     match &tokens[direction..] {
-        [to, target, options @ ..] if is_word(to, "to") && is_word(target, "stdout") => {
+        [to, target, options @ ..]
+            if is_keyword(&to.token, Keyword::TO) && is_keyword(&target.token, Keyword::STDOUT) =>
+        {
             Ok(Command::Copy { query: query_of(&tokens[..direction])?, format: Options::parse(options)?.checked()? })
         }
         _ => refuse!(
@@ -70,10 +74,6 @@ pub fn parse(tokens: &[TokenWithSpan]) -> Outcome<Command> {
 
 fn bad_syntax() -> Refusal {
     refusal!(SYNTAX_ERROR, "bad SQL: write COPY (query) TO STDOUT, or COPY table (columns) TO STDOUT")
-}
-
-fn is_word(token: &TokenWithSpan, wanted: &str) -> bool {
-    matches!(&token.token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
 }
 
 fn inside_brackets(tokens: &[TokenWithSpan]) -> Option<&[TokenWithSpan]> {
@@ -115,9 +115,11 @@ fn query_of(source: &[TokenWithSpan]) -> Outcome<Tokens> {
 impl Options {
     /// Takes both `(FORMAT csv, HEADER)` and the older `CSV HEADER`.
     fn parse(tokens: &[TokenWithSpan]) -> Outcome<Self> {
-        let tokens = &tokens[usize::from(tokens.first().is_some_and(|first| is_word(first, "with")))..];
+        let tokens =
+            &tokens[usize::from(tokens.first().is_some_and(|first| is_keyword(&first.token, Keyword::WITH)))..];
         let tokens = inside_brackets(tokens).unwrap_or(tokens);
-        let meaningful = tokens.iter().filter(|token| token.token != Token::Comma && !is_word(token, "as"));
+        let meaningful =
+            tokens.iter().filter(|token| token.token != Token::Comma && !is_keyword(&token.token, Keyword::AS));
         let mut rest = meaningful.map(|token| &token.token).peekable();
         let mut options = Self::default();
         while let Some(token) = rest.next() {
