@@ -17,6 +17,7 @@ pub mod hashes;
 pub mod planning;
 pub mod replay;
 pub mod runs;
+pub mod statistics;
 pub mod sweep;
 pub mod warehouses;
 

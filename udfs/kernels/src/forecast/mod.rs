@@ -1,15 +1,14 @@
 //! Forecasts a daily series: a trend times a calendar pattern, with a band from the same method's errors on the past.
 
 mod pattern;
-mod statistics;
 mod trend;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use self::pattern::Pattern;
-use self::statistics::quantile;
 use self::trend::Trend;
+use crate::statistics::quantile;
 
 /// The band runs from the 10th to the 90th percentile.
 const BAND_SHARE: f64 = 0.8;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use chrono::{Datelike, NaiveDate};
 
-use super::statistics::{median, spread};
 use super::{Point, SpecialDays};
+use crate::statistics::{median, spread};
 
 /// Of the days before a month's end, and of those after it.
 const TURN_DAYS: i64 = 3;

@@ -1,7 +1,7 @@
 //! The level of a series without its calendar pattern, and how that level moves.
 
 use super::Point;
-use super::statistics::{median, spread};
+use crate::statistics::{median, spread};
 
 /// The level is the median of the last few values. How many is chosen by which number predicted best.
 const LEVEL_WINDOWS: [usize; 4] = [28, 14, 7, 3];

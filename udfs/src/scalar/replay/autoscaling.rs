@@ -84,7 +84,7 @@ pub fn try_autoscaling(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
             let verdict = deadlines.verdict(&replayed);
             let is_on_time = verdict.late_days <= late_days_allowed && replayed.end.iter().all(|end| end.is_finite());
             let counts = [row, deadlines.days, deadlines.days - verdict.late_days, is_on_time.into()];
-            let wait_seconds = quantile(&mut deadlines.pooled_waits(&replayed), 0.95);
+            let wait_seconds = quantile(&deadlines.pooled_waits(&replayed), 0.95);
             trials.push((counts, [Some(max_cu), needed_cu.map(|cu| cu as f64), wait_seconds]));
             worst.push(verdict.worst);
         }

@@ -34,8 +34,8 @@ pub fn backtest(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let first_later_day = all_days.into_iter().rev().take(later_days).next_back().unwrap_or(i64::MAX);
     let history = History::new(call, model, days.iter().map(|day| day >= Some(first_later_day)).collect())?;
 
-    let (mut errors_seconds, has_predictions) = history.predicted_errors_seconds()?;
-    let [median, p95] = [0.5, 0.95].map(|share| doubles([quantile(&mut errors_seconds, share)]));
+    let (errors_seconds, has_predictions) = history.predicted_errors_seconds()?;
+    let [median, p95] = [0.5, 0.95].map(|share| doubles([quantile(&errors_seconds, share)]));
     Ok([vec![median, p95, integers([later_days as i64]), integers([i64::from(has_predictions)])], history.misfit()?]
         .concat())
 }

@@ -14,6 +14,7 @@ use std::collections::HashMap;
 
 use capsql_kernels::planning::who_blocked;
 use capsql_kernels::replay::{Task, replay};
+use capsql_kernels::statistics;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
@@ -152,12 +153,9 @@ fn replay_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     ])
 }
 
-/// The value below which this share lies, between the two nearest.
-fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    let place = share * values.len().checked_sub(1)? as f64;
-    let (below, above) = (values[place.floor() as usize], values[place.ceil() as usize]);
-    Some(((below + (above - below) * place.fract()) * 1e3).round() / 1e3)
+/// To the millisecond. None if there are no values.
+fn quantile(seconds: &[f64], share: f64) -> Option<f64> {
+    (!seconds.is_empty()).then(|| (statistics::quantile(seconds.iter().copied(), share) * 1e3).round() / 1e3)
 }
 
 fn blame_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {

@@ -94,7 +94,7 @@ pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         let verdict = deadlines.verdict(&replayed);
         let is_on_time = verdict.late_days <= deadlines.late_days_allowed(on_time);
         let counts = [deadlines.days, deadlines.days - verdict.late_days, is_on_time.into()];
-        trials.push((counts, quantile(&mut deadlines.pooled_waits(&replayed), 0.95), verdict.worst));
+        trials.push((counts, quantile(&deadlines.pooled_waits(&replayed), 0.95), verdict.worst));
     }
     let counts = [0, 1, 2].map(|column| integers(trials.iter().map(|trial| trial.0[column] as i64)));
     let worst: Vec<Option<Late>> = trials.iter().map(|trial| trial.2).collect();
