@@ -15,7 +15,7 @@ use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{ScalarValue, exec_err};
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
@@ -111,7 +111,6 @@ impl SweepExec {
         let zone = Arc::clone(zone_of(&self.call.task_columns()[0].data_type(&self.input.schema())?)?);
         let settings = Arc::new(self.read_settings(&zone)?);
         let may_settle = settings.peaks()
-            && !matches!(context.memory_pool().memory_limit(), MemoryLimit::Infinite)
             && !self.call.is_spread
             && !self.input.exists(|node| Ok(!REREADABLE.contains(&node.name())))?;
         let swept = self.pass(Pass::First { may_settle }, inputs.clone(), &zone, &settings, &context).await?;

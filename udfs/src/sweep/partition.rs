@@ -23,13 +23,15 @@ use super::{PRIVATE, SweepCall};
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 /// Events are settled while they are still in the processor's cache, and their memory is used again.
 const SETTLING_STEP_BYTES: usize = 2 << 20;
+/// Up to this, to keep the events costs less than the risk of a second reading.
+const FEW_EVENTS_BYTES: usize = 16 << 20;
 
 pub fn refused(refusal: Refusal) -> DataFusionError {
     exec_datafusion_err!("load_profile: {refusal}")
 }
 
 pub struct Partition {
-    /// None unless it may settle the buckets that seem finished, which it does once memory has been short.
+    /// None unless it may settle the buckets that seem finished, which it does once its events are many or memory is short.
     order: Option<Order>,
     /// What the events held when it last settled or spilled.
     unsettled_bytes: usize,
@@ -64,11 +66,12 @@ impl Partition {
         settings: Arc<Settings>,
         context: Arc<TaskContext>,
     ) -> Result<Self> {
-        let mut numbers = Vec::new();
+        let (mut numbers, mut is_large) = (Vec::new(), false);
         while let Some(batch) = input.try_next().await? {
             self.keys.number(&evaluate(&call.by, &batch)?, batch.num_rows(), &mut numbers)?;
             self.add(&settings, &numbers, &evaluate(call.task_columns(), &batch)?)?;
-            if self.is_low_on_memory && self.sweep.event_bytes() > self.unsettled_bytes * 5 / 4 + SETTLING_STEP_BYTES {
+            is_large |= self.is_low_on_memory || self.sweep.event_bytes() > FEW_EVENTS_BYTES;
+            if is_large && self.sweep.event_bytes() > self.unsettled_bytes * 5 / 4 + SETTLING_STEP_BYTES {
                 self.settle(&settings);
             }
             if self.reserve().is_err() {
