@@ -50,6 +50,10 @@ impl Deferred {
         Self { query: Box::new(query.clone()), tables, planner: planner.clone() }
     }
 
+    pub fn tables(&self) -> impl Iterator<Item = &LogicalPlan> {
+        self.tables.values()
+    }
+
     /// With the columns of `schema`. One that the query lacks is NULL.
     pub async fn plan(&self, state: &SessionState, schema: &Schema) -> Result<LogicalPlan> {
         // The engine lends its functions and options only to a relation planner.

@@ -1,8 +1,10 @@
 //! A table that is computed once in a statement, however often it is read. It is optimised only when it is first read.
+//!
+//! Its rows are kept by the plans that scan it, and by the tables that are yet to be computed from it. They go with the last.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
@@ -12,7 +14,8 @@ use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::plan_datafusion_err;
-use datafusion::datasource::provider_as_source;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
@@ -26,6 +29,7 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
 
 use super::deferred::Deferred;
+use super::sharing::LastKept;
 
 /// The table function that `AS MATERIALIZED` becomes.
 pub const MATERIALIZE: &str = "_materialize";
@@ -63,11 +67,49 @@ struct Query {
 struct Materialized {
     query: Arc<Query>,
     /// With the start time of its statement, as a view must be computed afresh in each.
-    latest: Mutex<(Option<DateTime<Utc>>, Pending)>,
+    latest: Mutex<(Option<DateTime<Utc>>, Weak<Pending>)>,
 }
 
-/// Shared, so that it goes on when the reader that began it is dropped.
-type Pending = Arc<OnceLock<Shared<Filling>>>;
+#[derive(Debug)]
+struct Pending {
+    /// Shared, so that it goes on when the reader that began it is dropped.
+    rows: OnceLock<Shared<Filling>>,
+    /// The tables that it reads, until it is begun. Its computation then keeps them.
+    inputs: Mutex<Vec<Arc<Pending>>>,
+}
+
+impl Materialized {
+    fn pending(&self, started: Option<DateTime<Utc>>) -> Result<Arc<Pending>> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pending) = latest.1.upgrade().filter(|_| latest.0 == started) {
+            return Ok(pending);
+        }
+        let Query { condition, plan, deferred, .. } = &*self.query;
+        let mut inputs = Vec::new();
+        for plan in condition.iter().chain([plan]).chain(deferred.iter().flat_map(Deferred::tables)) {
+            add_inputs(plan, started, &mut inputs)?;
+        }
+        let pending = Arc::new(Pending { rows: OnceLock::new(), inputs: Mutex::new(inputs) });
+        *latest = (started, Arc::downgrade(&pending));
+        Ok(pending)
+    }
+}
+
+fn add_inputs(plan: &LogicalPlan, started: Option<DateTime<Utc>>, inputs: &mut Vec<Arc<Pending>>) -> Result<()> {
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node {
+            if let Some(view) = scan.source.get_logical_plan() {
+                add_inputs(&view, started, inputs)?;
+            } else if let Ok(provider) = source_as_provider(&scan.source)
+                && let Some(table) = provider.downcast_ref::<Materialized>()
+            {
+                inputs.push(table.pending(started)?);
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(())
+}
 
 impl fmt::Debug for Materialized {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -94,13 +136,8 @@ impl TableProvider for Materialized {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let state: &SessionState =
             session.as_any().downcast_ref().ok_or_else(|| plan_datafusion_err!("MATERIALIZED needs a SessionState"))?;
-        let started = session.execution_props().query_execution_start_time;
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        if latest.0 != started {
-            *latest = (started, Arc::default());
-        }
-        let (query, rows) = (Arc::clone(&self.query), Arc::clone(&latest.1));
-        let computation = Arc::new(Computation { query, state: state.clone(), rows });
+        let pending = self.pending(session.execution_props().query_execution_start_time)?;
+        let computation = Arc::new(Computation { query: Arc::clone(&self.query), state: state.clone(), pending });
         Ok(Arc::new(StreamingTableExec::try_new(self.schema(), vec![computation], projection, [], false, limit)?))
     }
 }
@@ -113,7 +150,7 @@ type Filling = BoxFuture<'static, Result<Rows, Arc<DataFusionError>>>;
 struct Computation {
     query: Arc<Query>,
     state: SessionState,
-    rows: Pending,
+    pending: Arc<Pending>,
 }
 
 impl PartitionStream for Computation {
@@ -122,8 +159,15 @@ impl PartitionStream for Computation {
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let begin = || compute(Arc::clone(&self.query), self.state.clone(), context).map_err(Arc::new).boxed().shared();
-        let rows = self.rows.get_or_init(begin).clone().map_err(DataFusionError::Shared);
+        let begin = || {
+            let inputs = std::mem::take(&mut *self.pending.inputs.lock().unwrap_or_else(PoisonError::into_inner));
+            // To spread rows that are in memory by a join's key would only copy them, and lose their order.
+            let mut state = self.state.clone();
+            state.config_mut().options_mut().optimizer.repartition_joins = inputs.is_empty();
+            let rows = compute(Arc::clone(&self.query), state, context);
+            rows.inspect(|_| drop(inputs)).map_err(Arc::new).boxed().shared()
+        };
+        let rows = self.pending.rows.get_or_init(begin).clone().map_err(DataFusionError::Shared);
         let batches = rows.map_ok(|rows| stream::iter(rows.0.clone().into_iter().map(Ok))).try_flatten_stream();
         Box::pin(RecordBatchStreamAdapter::new(Arc::clone(self.schema()), batches))
     }
@@ -143,17 +187,16 @@ async fn compute(query: Arc<Query>, state: SessionState, context: Arc<TaskContex
         None => state.create_physical_plan(&query.plan).await?,
     };
     let mut stream = execute_stream(plan, context)?;
-    let mut batches = Vec::new();
+    let (mut batches, mut kept) = (Vec::new(), vec![LastKept::default(); schema.fields().len()]);
     while let Some(batch) = stream.try_next().await? {
-        let columns =
-            batch.columns().iter().zip(schema.fields()).map(|(column, field)| cast(column, field.data_type()));
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        let batch =
-            RecordBatch::try_new_with_options(Arc::clone(schema), columns.collect::<Result<_, _>>()?, &options)?;
-        for column in batch.columns() {
-            reservation.try_grow(column.to_data().get_slice_memory_size()?)?;
+        let mut columns = Vec::new();
+        for ((column, field), kept) in batch.columns().iter().zip(schema.fields()).zip(&mut kept) {
+            let (column, bytes) = kept.share(cast(column, field.data_type())?)?;
+            reservation.try_grow(bytes)?;
+            columns.push(column);
         }
-        batches.push(batch);
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        batches.push(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?);
     }
     Ok(Arc::new((batches, reservation)))
 }

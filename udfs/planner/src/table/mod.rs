@@ -14,6 +14,7 @@ mod library;
 mod materialize;
 mod planner;
 mod scope;
+mod sharing;
 
 pub use self::columns::{Column, conform, parse_columns, schema_of};
 pub use self::definition::{Definition, Parameter, ParameterType};
