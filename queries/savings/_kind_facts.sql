@@ -20,8 +20,12 @@ CREATE FUNCTION _kind_facts(
   ),
   kind_pressure AS (
     SELECT _kind, max(CASE WHEN is_starved THEN capacity_share END) AS starved_on, sum(part) AS pressure
-    FROM (SELECT *, pressing_cu_seconds / nullif(sum(pressing_cu_seconds) OVER (PARTITION BY capacity_share), 0) AS part FROM pressing)
-    JOIN tasks ON pressing_id = task_id GROUP BY _kind
+    FROM (
+      SELECT _kind, capacity_share, bool_or(is_starved) AS is_starved,
+        sum(pressing_cu_seconds) / nullif(sum(sum(pressing_cu_seconds)) OVER (PARTITION BY capacity_share), 0) AS part
+      FROM tasks JOIN pressing ON task_id = pressing_id GROUP BY _kind, capacity_share
+    )
+    GROUP BY _kind
   ),
   kind_cost AS (
     SELECT _kind, max(expected) FILTER (WHERE part = 'all') AS payg_cost, max(high) FILTER (WHERE part = 'all') AS payg_high_cost,

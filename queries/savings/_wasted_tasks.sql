@@ -39,11 +39,21 @@ CREATE FUNCTION _wasted_tasks(
       writing_job RIGHT JOIN task ON (writing_project IS NOT DISTINCT FROM project) AND writing_job = job
     WHERE job IS NOT NULL GROUP BY project, job
   ),
+  -- Few tasks read just what another did, so the parents are compared only for those.
+  twin AS MATERIALIZED (
+    SELECT * EXCEPT (_day, _inputs, _bytes)
+    FROM (
+      SELECT plan_day AS _day, inputs AS _inputs, input_bytes AS _bytes FROM task
+      WHERE inputs IS NOT NULL AND input_bytes > 0 GROUP BY 1, 2, 3 HAVING count(*) > 1
+    ) JOIN task ON (_day IS NOT DISTINCT FROM plan_day) AND _inputs = inputs AND _bytes = input_bytes
+    WHERE status = 'succeeded' AND class <> 'frequent' AND coalesce(outputs, job) IS NOT NULL
+  ),
   repeat AS (
     SELECT task_id AS _repeat_id
-    FROM (SELECT child_id, array_to_string(array_sort(array_agg(parent_id)), ',') AS parents FROM dependencies GROUP BY child_id)
-    RIGHT JOIN task ON child_id = task_id
-    WHERE status = 'succeeded' AND class <> 'frequent' AND inputs IS NOT NULL AND input_bytes > 0 AND coalesce(outputs, job) IS NOT NULL
+    FROM (
+      SELECT child_id, array_to_string(array_sort(array_agg(parent_id)), ',') AS parents
+      FROM twin RIGHT SEMI JOIN dependencies ON task_id = child_id GROUP BY child_id
+    ) RIGHT JOIN twin ON child_id = task_id
     QUALIFY row_number() OVER (PARTITION BY plan_day, run, inputs, input_bytes, parents, coalesce(outputs, job) ORDER BY start_time, task_id) > 1
   )
   SELECT * EXCEPT (_wasted_project, _wasted_job, _job_waste, _repeat_id),
