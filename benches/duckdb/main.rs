@@ -1,19 +1,18 @@
 //! capsql's whole process beside DuckDB's query, on the same files.
 //!
-//! `cargo bench --bench duckdb -- [profile] [years] [sizing] [start]`. `DUCKDB` names DuckDB's command line, which
-//! `pip install duckdb-cli` installs. The data's generator and the rival queries are those of ../shared/baseline.
+//! `cargo bench --bench duckdb -- [plan] [profile] [years] [sizing] [start]`. `DUCKDB` names DuckDB's command line, which
+//! `pip install duckdb-cli` installs.
 
 #[path = "../support/mod.rs"]
 mod support;
 
+mod plan;
 mod sizing;
 
 use std::io::Result;
 use std::path::Path;
 
 use self::support::{Run, capsql, capsql_command, measured, run_parts};
-
-const BASELINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/baseline");
 
 /// Each a query on the generated tasks.
 const SHAPES: [(&str, &str); 5] = [
@@ -32,26 +31,29 @@ const SHAPES: [(&str, &str); 5] = [
     ),
 ];
 
-fn baseline(name: &str) -> Result<String> {
-    std::fs::read_to_string(format!("{BASELINE}/{name}.sql"))
-}
-
 fn duckdb(folder: &Path, commands: &[&str]) -> Run {
     let mut command = measured("DUCKDB", "duckdb", folder);
     command.args(["-csv", "-bail", "-c", "SET TimeZone = 'UTC'"]);
     Run::of(command.args(commands.iter().flat_map(|sql| ["-c", sql])))
 }
 
-/// Its time is that of the query alone. The result is left in theirs.parquet.
+/// The result is left in theirs.parquet.
 fn duckdb_query(folder: &Path, sql: &str) -> Run {
+    duckdb_time(folder, sql, &["COPY result TO 'theirs.parquet'"])
+}
+
+/// Its time is that of the query alone, into the table `result`.
+fn duckdb_time(folder: &Path, sql: &str, afterwards: &[&str]) -> Run {
     let keep = format!("CREATE TEMP TABLE result AS\n{sql}");
-    let run = duckdb(folder, &[".timer on", &keep, ".timer off", "COPY result TO 'theirs.parquet'"]);
+    let run = duckdb(folder, &[&[".timer on", &keep, ".timer off"], afterwards].concat());
     let seconds = run.stdout.split_whitespace().skip_while(|word| *word != "real").nth(1);
     Run { seconds: seconds.and_then(|word| word.parse().ok()).expect("DuckDB's timer"), ..run }
 }
 
-fn best_of(times: usize, run: impl Fn() -> Run) -> Run {
-    (0..times).map(|_| run()).min_by(|one, other| one.seconds.total_cmp(&other.seconds)).expect("a run")
+fn median_of(times: usize, run: impl Fn() -> Run) -> Run {
+    let mut runs: Vec<Run> = (0..times).map(|_| run()).collect();
+    runs.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+    runs.swap_remove(times / 2)
 }
 
 fn compare(what: &str, ours: &Run, theirs: &Run) {
@@ -89,9 +91,9 @@ fn assert_agreement(folder: &Path, columns: &str) {
 const AS_TABLE: [&str; 2] = ["--table", "tasks=tasks.parquet"];
 const PEAKS: &str = "peak_tasks, peak_cores";
 
-fn generate(folder: &Path) -> Result<()> {
-    duckdb(folder, &[&baseline("make_tasks")?]);
-    std::fs::rename(folder.join("tasks.parquet"), folder.join("made.parquet"))
+/// Writes made.parquet.
+fn generate(folder: &Path) {
+    duckdb(folder, &[include_str!("tasks.sql")]);
 }
 
 fn save_tasks(folder: &Path, query: &str) {
@@ -99,21 +101,23 @@ fn save_tasks(folder: &Path, query: &str) {
 }
 
 fn profile(folder: &Path) -> Result<()> {
-    generate(folder)?;
+    generate(folder);
     for (shape, query) in SHAPES {
         save_tasks(folder, query);
         let scan = "SELECT count(DISTINCT project), min(start_time), max(end_time), sum(cpu_seconds) FROM";
-        let scanned = best_of(3, || capsql(folder, &[&AS_TABLE[..], &["-c", &format!("{scan} tasks")]].concat()));
-        let theirs = best_of(3, || duckdb_query(folder, &format!("{scan} 'tasks.parquet'")));
+        let scanned = median_of(3, || capsql(folder, &[&AS_TABLE[..], &["-c", &format!("{scan} tasks")]].concat()));
+        let theirs = median_of(3, || duckdb_query(folder, &format!("{scan} 'tasks.parquet'")));
         compare(&format!("{shape}, a bare scan"), &scanned, &theirs);
-        for (name, columns, peaks, times) in [("averages", "core_hours", false, 3), ("peaks", PEAKS, true, 1)] {
-            let rival = baseline(name)?;
-            let theirs = best_of(times, || duckdb_query(folder, &rival));
-            let ours = best_of(3, || load_profile(folder, &AS_TABLE, columns, peaks));
+        let rivals =
+            [("averages", "core_hours", include_str!("averages.sql")), ("peaks", PEAKS, include_str!("peaks.sql"))];
+        for (name, columns, rival) in rivals {
+            let (peaks, theirs) = (columns == PEAKS, median_of(3, || duckdb_query(folder, rival)));
+            let ours = median_of(3, || load_profile(folder, &AS_TABLE, columns, peaks));
             compare(&format!("{shape}, {name}, {:.1} x the scan", ours.seconds / scanned.seconds), &ours, &theirs);
             assert_agreement(folder, columns);
             if shape == SHAPES[0].0 {
-                let cleaned = best_of(3, || load_profile(folder, &["--source", "tasks=tasks.parquet"], columns, peaks));
+                let cleaned =
+                    median_of(3, || load_profile(folder, &["--source", "tasks=tasks.parquet"], columns, peaks));
                 compare(&format!("{shape}, {name}, through --source"), &cleaned, &theirs);
             }
         }
@@ -122,7 +126,7 @@ fn profile(folder: &Path) -> Result<()> {
 }
 
 fn years(folder: &Path) -> Result<()> {
-    generate(folder)?;
+    generate(folder);
     std::fs::create_dir(folder.join("quarters"))?;
     for nth in 0..10 {
         let later = |column: &str| format!("to_timestamp(epoch({column}) + {nth} * 90 * 86400) AS {column}");
@@ -142,9 +146,9 @@ fn years(folder: &Path) -> Result<()> {
             );
             (run, duckdb(folder, &["SELECT sum(tasks_started) FROM 'ours.parquet'"]).number(0, 0))
         };
-        let quarter = best_of(3, || limited("quarters/0.parquet").0);
+        let quarter = median_of(3, || limited("quarters/0.parquet").0);
         quarter.show(&format!("{flag}, baseline, 20 million tasks over 90 days"), &quarter);
-        let years = best_of(2, || {
+        let years = median_of(3, || {
             let (run, tasks) = limited("quarters");
             assert_eq!(tasks, 200e6);
             run
@@ -155,18 +159,14 @@ fn years(folder: &Path) -> Result<()> {
 }
 
 fn start(folder: &Path) -> Result<()> {
-    let theirs = best_of(10, || duckdb(folder, &["SELECT 1"]));
+    let theirs = median_of(9, || duckdb(folder, &["SELECT 1"]));
     theirs.show("baseline, SELECT 1 in DuckDB's whole process", &theirs);
-    best_of(10, || capsql(folder, &["-c", "SELECT 1"])).show("SELECT 1", &theirs);
+    median_of(9, || capsql(folder, &["-c", "SELECT 1"])).show("SELECT 1", &theirs);
     let report = ["--demo", "report", "--timezone", "Asia/Shanghai", "--arg", "current_cu=100", "-o", "report.html"];
-    best_of(3, || Run::of(capsql_command(folder).args(report))).show("the demo's report", &theirs);
+    median_of(3, || Run::of(capsql_command(folder).args(report))).show("the demo's report", &theirs);
     Ok(())
 }
 
 fn main() -> Result<()> {
-    if !Path::new(BASELINE).exists() {
-        println!("not run, as there is no {BASELINE}");
-        return Ok(());
-    }
-    run_parts(&[("profile", profile), ("years", years), ("sizing", sizing::run), ("start", start)])
+    run_parts(&[("plan", plan::run), ("profile", profile), ("years", years), ("sizing", sizing::run), ("start", start)])
 }

@@ -4,7 +4,7 @@ use std::io::Result;
 use std::path::Path;
 
 use crate::support::capsql;
-use crate::{best_of, compare, duckdb, duckdb_query, generate};
+use crate::{compare, duckdb, duckdb_query, generate, median_of};
 
 /// Which tasks each of two files holds.
 const OVERLAPPING: [&str; 2] = ["end_time < '2026-02-16'", "end_time >= '2026-02-14'"];
@@ -27,7 +27,7 @@ const SHAPES: [(&str, &str, [&str; 2], &str); 8] = [
 const SIZING: &str = "SELECT days, daily_core_hours, share_in_window, rule_cu, memory_cu FROM cu_sizing()";
 
 pub fn run(folder: &Path) -> Result<()> {
-    generate(folder)?;
+    generate(folder);
     for (shape, view, files, format) in SHAPES {
         std::fs::create_dir(folder.join("exports"))?;
         for (nth, held) in files.iter().enumerate() {
@@ -36,8 +36,8 @@ pub fn run(folder: &Path) -> Result<()> {
             duckdb(folder, &[include_str!("exports.sql"), &copy]);
         }
         let rival = include_str!("sizing.sql").replace("EXPORTS", &format!("exports/*.{format}"));
-        let theirs = best_of(3, || duckdb_query(folder, &rival));
-        let ours = best_of(3, || capsql(folder, &["--source", "maxcompute=exports", "-c", SIZING]));
+        let theirs = median_of(3, || duckdb_query(folder, &rival));
+        let ours = median_of(3, || capsql(folder, &["--source", "maxcompute=exports", "-c", SIZING]));
         let answer = duckdb(folder, &["FROM 'theirs.parquet'"]);
         let agrees = |column: usize| (ours.number(0, column) / answer.number(0, column) - 1.0).abs() < 1e-9;
         assert!((0..5).all(agrees), "capsql gives {}, and DuckDB {}", ours.stdout, answer.stdout);

@@ -28,11 +28,6 @@ pub fn replay(folder: &Path) -> Result<()> {
             run.show(&format!("replay, {case} (worst delay {:.0} s)", run.number(0, 0)), &scan);
             seconds.push(run.seconds / made.tasks.len() as f64);
         }
-        if wanted == 100_000 {
-            let peak_cu = sql("SELECT ceil(max(peak_cores)) FROM load_profile(peaks => true)").number(0, 0);
-            sql("SELECT * FROM plan()").show("plan", &scan);
-            sql(&format!("SELECT * FROM plan(current_cu => {peak_cu})")).show("plan with current_cu", &scan);
-        }
     }
     let growth: Vec<f64> = (0..3).map(|case| 10.0 * seconds[case + 3] / seconds[case]).collect();
     println!("ten times the tasks take this many times as long: {growth:.1?}");
