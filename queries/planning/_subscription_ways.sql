@@ -21,7 +21,7 @@ CREATE FUNCTION _subscription_ways(
   capacity_history TABLE
 ) RETURNS TABLE RETURN (
   WITH model AS MATERIALIZED (
-    SELECT * FROM _replay_model(
+    SELECT _keep_model(model) AS model FROM _replay_model(
       demand, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, dependencies, NULL, $policy, $growth, 1, '1 minute',
       NULL, $priorities, $max_delay
     )

@@ -18,11 +18,17 @@ CREATE FUNCTION _subscription_savings(
   prices TABLE,
   offers TABLE
 ) RETURNS TABLE RETURN (
-  WITH task AS MATERIALIZED (
-    SELECT *, CAST(dense_rank() OVER (ORDER BY project, job, due_rule, waste) AS BIGINT) AS _kind FROM _wasted_tasks(demand, dependencies)
+  WITH wasted_task AS MATERIALIZED (SELECT * FROM _wasted_tasks(demand, dependencies)),
+  task AS MATERIALIZED (
+    SELECT * EXCEPT (_project, _job, _due_rule, _waste)
+    FROM (
+      SELECT *, CAST(row_number() OVER (ORDER BY _project, _job, _due_rule, _waste) AS BIGINT) AS _kind
+      FROM (SELECT DISTINCT project AS _project, job AS _job, due_rule AS _due_rule, waste AS _waste FROM wasted_task)
+    ) JOIN wasted_task ON (_project IS NOT DISTINCT FROM project) AND (_job IS NOT DISTINCT FROM job)
+      AND (_due_rule IS NOT DISTINCT FROM due_rule) AND (_waste IS NOT DISTINCT FROM waste)
   ),
   model AS MATERIALIZED (
-    SELECT * FROM _replay_model(
+    SELECT _keep_model(model) AS model FROM _replay_model(
       task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, dependencies, NULL, $policy,
       (SELECT growth FROM recommended), 1, '1 minute', NULL, $priorities, $max_delay
     )

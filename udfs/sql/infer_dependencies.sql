@@ -32,30 +32,30 @@ CREATE FUNCTION infer_dependencies(
   ),
   -- A thing is a table, without its partition, or a job. Writing one comes before reading it at the same instant.
   touches AS (
-    SELECT 'table ' || lower(btrim(split_part(name, '/', 1), '[]" ')) AS thing, at, writer, reader
+    SELECT 'table ' || lower(btrim(split_part(name, '/', 1), '[]" ')) AS thing, at, task_id, is_write
     FROM (
-      SELECT unnest(string_to_array(output_tables, ',')) AS name, end_time AS at, task_id AS writer, NULL AS reader
+      SELECT unnest(string_to_array(output_tables, ',')) AS name, end_time AS at, task_id, true AS is_write
       FROM linked WHERE coalesce(status, 'succeeded') = 'succeeded'
       UNION ALL
-      SELECT unnest(string_to_array(input_tables, ',')), start_time, NULL, task_id FROM linked
+      SELECT unnest(string_to_array(input_tables, ',')), start_time, task_id, false FROM linked
     )
     WHERE split_part(name, '/', 1) NOT LIKE '%=%' AND btrim(name, '[]" ') <> ''
     UNION ALL
-    SELECT 'job ' || job, end_time, task_id, NULL FROM linked WHERE job IN (SELECT parent_job FROM job_dependencies)
+    SELECT 'job ' || job, end_time, task_id, true FROM linked WHERE job IN (SELECT parent_job FROM job_dependencies)
     UNION ALL
-    SELECT 'job ' || parent_job, start_time, NULL, task_id
+    SELECT 'job ' || parent_job, start_time, task_id, false
     FROM job_dependencies JOIN linked ON job = child_job WHERE run IS NULL
   ),
   reads AS (
-    SELECT reader AS child_id, at,
-      last_value(writer) IGNORE NULLS OVER so_far AS parent_id,
-      max(CASE WHEN writer IS NOT NULL THEN at END) OVER so_far AS written_at
-    FROM touches
-    WINDOW so_far AS (PARTITION BY thing ORDER BY at, writer NULLS LAST ROWS UNBOUNDED PRECEDING)
+    SELECT _row['writer'] AS parent_id, _row['reader'] AS child_id, _row['gap_seconds'] AS gap_seconds
+    FROM (
+      SELECT unnest(_last_writes(touch_rows)) AS _row
+      FROM (SELECT array_agg({thing: thing, at: at, task_id: task_id, is_write: is_write}) AS touch_rows FROM touches WHERE task_id IS NOT NULL)
+    )
   ),
   edges AS MATERIALIZED (
     SELECT parent_id, child_id FROM reads
-    WHERE parent_id <> child_id AND seconds_between(written_at, at) <= 86400
+    WHERE parent_id <> child_id AND gap_seconds <= 86400
     UNION
     SELECT parent.task_id, child.task_id
     FROM job_dependencies

@@ -27,8 +27,13 @@ impl Fixed {
         Self((i128::from(whole) << FRACTION_BITS) + i128::from(fraction))
     }
 
+    /// In two halves where it can, for the same reason.
+    #[inline]
     pub fn get(self) -> f64 {
-        self.0 as f64 / ONE
+        match i64::try_from(self.0 >> FRACTION_BITS) {
+            Ok(whole @ 0..) => whole as f64 + (self.0 as i64 & ((1 << FRACTION_BITS) - 1)) as f64 / ONE,
+            _ => self.0 as f64 / ONE,
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub mod executors;
 mod fixed;
 pub mod forecast;
 pub mod hashes;
+pub mod lineage;
 pub mod planning;
 pub mod replay;
 pub mod runs;

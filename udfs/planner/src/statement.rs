@@ -1,8 +1,8 @@
-//! What the functions of a running statement share: its warnings, and whether it was cancelled.
+//! What the functions of a running statement share: its warnings, whether it was cancelled, and the values that they keep for each other.
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
@@ -35,7 +35,10 @@ impl Warnings {
 pub struct Statement {
     notices: Arc<Mutex<Notices>>,
     cancelled: Arc<AtomicBool>,
+    kept: Arc<Mutex<BTreeMap<u64, Kept>>>,
 }
+
+type Kept = Arc<dyn Any + Send + Sync>;
 
 /// For each message, the number of rows that each place in the plan has counted.
 #[derive(Debug, Default)]
@@ -115,6 +118,22 @@ impl Statement {
         &self.cancelled
     }
 
+    /// Keeps a value for as long as the statement is kept. The number stands for it in SQL, where a large value would be copied.
+    pub fn keep(&self, value: impl Any + Send + Sync) -> u64 {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        self.kept_values().insert(number, Arc::new(value));
+        number
+    }
+
+    pub fn kept<T: Any + Send + Sync>(&self, number: u64) -> Option<Arc<T>> {
+        Arc::clone(self.kept_values().get(&number)?).downcast().ok()
+    }
+
+    fn kept_values(&self) -> MutexGuard<'_, BTreeMap<u64, Kept>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn notices(&self) -> MutexGuard<'_, Notices> {
         self.notices.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -143,5 +162,19 @@ impl ExtensionOptions for Statement {
 
     fn entries(&self) -> Vec<ConfigEntry> {
         Vec::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Statement;
+
+    /// `serve` takes the warnings after each page of rows, while the statement still runs.
+    #[test]
+    fn a_kept_value_outlives_the_warnings() {
+        let statement = Statement::default();
+        let number = statement.keep(7_i64);
+        statement.warnings().take();
+        assert_eq!(statement.kept::<i64>(number).as_deref(), Some(&7));
     }
 }

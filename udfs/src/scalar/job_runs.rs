@@ -1,18 +1,17 @@
 //! The kernels that group tasks into their jobs' runs, and find which runs follow which.
 
-use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::Arc;
 
 use capsql_kernels::calendar::{COVERED_DAYS, SECOND_US, Tabled};
-use capsql_kernels::replay::{Assumptions, Plan, Policy, Recorded, Supply, Workload, replay};
+use capsql_kernels::replay::{Assumptions, Recorded, Workload, on_unlimited_cu};
 use capsql_kernels::runs::{Attempt, Run, describe, timed_edges};
 use chrono::NaiveDate;
 use datafusion::arrow::array::ArrayRef;
+use datafusion::common::HashMap;
 use datafusion::error::Result;
 
 use super::rows::{Rows, at, doubles, edges, integers, table_kernel, texts};
-use super::{Call, Function, refused};
+use super::{Call, Function};
 
 const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP,
     next_run_start TIMESTAMP, usual_start TIMESTAMP, is_extra BOOLEAN, is_for_other_date BOOLEAN, job_days BIGINT,
@@ -44,11 +43,13 @@ fn timed_dependencies(call: &Call) -> Result<Vec<ArrayRef>> {
 fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
     let given = Rows::of(&call.raw(0)?)?;
     let (tasks, zone) = (given.table("tasks")?, call.zone()?);
-    let (attempts, edges) = (attempts(&tasks)?, edges(&given.table("dependencies")?, &tasks.texts("task_id")?)?);
+    let (dependencies, ids) = (given.table("dependencies")?, tasks.texts("task_id")?);
+    let (attempts, edges) = rayon::join(|| attempts(&tasks), || edges(&dependencies, &ids));
+    let (attempts, edges) = (attempts?, edges?);
     let starts_us: Vec<i64> = attempts.iter().map(|attempt| attempt.start_us).collect();
     let described = describe(&attempts, &edges, PAUSE_US, &Tabled::around(&zone, &starts_us));
 
-    let (row_numbers, earliest_ends_us) = (tasks.integers("row_number")?, earliest_ends_us(call, &tasks, &edges)?);
+    let (row_numbers, earliest_ends_us) = (tasks.integers("row_number")?, earliest_ends_us(&tasks, &edges)?);
     let members = || described.runs.iter().flat_map(|run| run.tasks.iter().map(move |&task| (run, task as usize)));
     let of_run = |value: fn(&Run) -> Option<i64>| integers(members().map(|(run, _)| value(run)));
     Ok(vec![
@@ -98,7 +99,7 @@ fn date_in(cycle: &str) -> Option<i64> {
 }
 
 /// When each task would end on unlimited CU. That is when it did, unless some task could use other cores than it did.
-fn earliest_ends_us(call: &Call, tasks: &Rows, edges: &[(u32, u32)]) -> Result<Vec<i64>> {
+fn earliest_ends_us(tasks: &Rows, edges: &[(u32, u32)]) -> Result<Vec<i64>> {
     let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
     let (work, max_cores) = (tasks.doubles("cpu_seconds")?, tasks.doubles("max_cores")?);
     let mut ends_us = ends.values().to_vec();
@@ -114,10 +115,7 @@ fn earliest_ends_us(call: &Call, tasks: &Rows, edges: &[(u32, u32)]) -> Result<V
         ..Recorded::default()
     };
     let workload = Workload::new(&(0..tasks.count()).map(record).collect::<Vec<_>>(), edges, Assumptions::default());
-    let plans = vec![Plan::pooled(1, Policy::Fifo)];
-    let unlimited = Supply { zone: Arc::new(call.zone()?), total_cu: f64::INFINITY, plans, elastic: Vec::new() };
-    let replayed = replay(&workload, &unlimited, call.statement().cancelled(), &mut ()).map_err(refused)?;
-    for (task, &end) in workload.tasks.iter().zip(&replayed.end).filter(|(_, end)| end.is_finite()) {
+    for (task, &end) in workload.tasks.iter().zip(&on_unlimited_cu(&workload).end).filter(|(_, end)| end.is_finite()) {
         ends_us[task.record as usize] = workload.instant_us(end);
     }
     Ok(ends_us)

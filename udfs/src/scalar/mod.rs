@@ -7,6 +7,7 @@ mod dispatch;
 mod forecast;
 mod job_runs;
 mod json;
+mod lineage;
 mod replay;
 mod rows;
 mod time;
@@ -47,6 +48,7 @@ fn functions() -> impl Iterator<Item = &'static Function> {
         calendar::FUNCTIONS,
         json::FUNCTIONS,
         job_runs::FUNCTIONS,
+        lineage::FUNCTIONS,
         replay::FUNCTIONS,
         dispatch::FUNCTIONS,
         dispatch::workers::FUNCTIONS,

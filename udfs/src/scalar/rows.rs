@@ -1,6 +1,5 @@
 //! Tables as single values: the lists of structs that the kernels take and give.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use capsql_planner::{Call, parse_columns};
@@ -10,8 +9,9 @@ use datafusion::arrow::array::{
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Fields, Float64Type, Int64Type};
-use datafusion::common::exec_datafusion_err;
+use datafusion::common::{HashMap, exec_datafusion_err};
 use datafusion::error::Result;
+use rayon::prelude::*;
 
 /// Named columns. The SQL that calls a kernel has given them their types.
 pub struct Rows(StructArray);
@@ -72,13 +72,11 @@ pub fn edges(dependencies: &Rows, ids: &StringViewArray) -> Result<Vec<(u32, u32
     if dependencies.count() == 0 {
         return Ok(Vec::new());
     }
-    let rows: HashMap<&str, u32> = ids.iter().zip(0..).filter_map(|(id, row)| Some((id?, row))).collect();
+    let mut rows: HashMap<&str, u32> = HashMap::with_capacity(ids.len());
+    rows.extend(ids.iter().zip(0..).filter_map(|(id, row)| Some((id?, row))));
     let (parents, children) = (dependencies.texts("parent_id")?, dependencies.texts("child_id")?);
-    Ok(parents
-        .iter()
-        .zip(&children)
-        .filter_map(|(parent, child)| Some((*rows.get(parent?)?, *rows.get(child?)?)))
-        .collect())
+    let edge = |row: usize| Some((*rows.get(at(&parents, row)?)?, *rows.get(at(&children, row)?)?));
+    Ok((0..dependencies.count()).into_par_iter().filter_map(edge).collect())
 }
 
 /// Declares a private function that gives a table. `$body` takes the call, and gives the values of each column.

@@ -4,14 +4,19 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
+use super::suspects::Suspects;
 use super::{Deadlines, Late};
 use crate::Result;
 use crate::replay::Supply;
 
 /// Past this, what keeps a task late is not the total.
 const MOST_CU: u64 = 1 << 40;
+/// So few numbers are bisected as quickly as they are searched in any other way.
+const QUICK_RANGE: u64 = 1000;
 /// A total must also pass when it is raised by each whole percentage up to this.
 const STEADY_PERCENT: u64 = 20;
+/// The days that set the total are tried on each of those. The others are tried on as many as replay this many tasks.
+const STEADY_BUDGET_TASKS: usize = 2_000_000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct LeastCapacity {
@@ -26,15 +31,24 @@ pub struct LeastCapacity {
 pub fn least_capacity(deadlines: &Deadlines, supply: &Supply, late_days_allowed: usize) -> Result<LeastCapacity> {
     let late = |total: u64| Ok(deadlines.late(&deadlines.replay(&supply.scaled_to(total as f64))?));
     let work: f64 = deadlines.workload.tasks.iter().map(|task| task.work).sum();
-    let span = deadlines.unlimited.end.iter().copied().filter(|end| end.is_finite()).fold(1.0, f64::max);
-    let total_cu = least_steady(0, (work / span) as u64, |total| {
-        deadlines.are_met(&supply.scaled_to(total as f64), late_days_allowed)
-    })?;
-    let (at_total, below) =
-        rayon::join(|| late(total_cu.unwrap_or(MOST_CU)), || late(total_cu.map_or(MOST_CU, |total| total - 1)));
-    let late_days: HashSet<i64> = at_total?.iter().map(|late| late.day).collect();
-    let binding = Late::worst(below?.into_iter().filter(|late| total_cu.is_none() || !late_days.contains(&late.day)));
-    Ok(LeastCapacity { total_cu, late_days: late_days.len(), binding })
+    let span = deadlines.timetable.unlimited.end.iter().copied().filter(|end| end.is_finite()).fold(1.0, f64::max);
+    let mut suspects = Suspects::new(deadlines, late_days_allowed);
+    loop {
+        let total_cu = least_steady(&mut suspects, 0, (work / span) as u64, |total| supply.scaled_to(total as f64))?;
+        let below = late(total_cu.map_or(MOST_CU, |total| total - 1))?;
+        let late_days = match total_cu {
+            Some(_) if late_days_allowed == 0 => HashSet::new(),
+            Some(total) => Late::days(&late(total)?),
+            None => Late::days(&below),
+        };
+        if Late::days(&below).len() > late_days_allowed || suspects.are_all() {
+            let binding =
+                Late::worst(below.into_iter().filter(|late| total_cu.is_none() || !late_days.contains(&late.day)));
+            return Ok(LeastCapacity { total_cu, late_days: late_days.len(), binding });
+        }
+        // A day that is late alone may be on time after a backlog, which changes who comes first.
+        suspects.add_all();
+    }
 }
 
 /// The least total that passes, to about a hundredth of `near_cu`, where it is expected. None if no total is enough.
@@ -44,22 +58,28 @@ pub fn rough_capacity(
     late_days_allowed: usize,
     near_cu: u64,
 ) -> Result<Option<u64>> {
-    let step_cu = (near_cu / 100).max(1);
-    let passes = |steps: u64| deadlines.are_met(&supply.scaled_to((steps * step_cu) as f64), late_days_allowed);
-    Ok(least_passing(0, near_cu / step_cu, passes)?.map(|steps| steps * step_cu))
+    let (step_cu, mut suspects) = ((near_cu / 100).max(1), Suspects::new(deadlines, late_days_allowed));
+    let supply_of = |steps: u64| supply.scaled_to((steps * step_cu) as f64);
+    Ok(least_confirmed(&mut suspects, 0, near_cu / step_cu, supply_of)?.map(|steps| steps * step_cu))
 }
 
 /// More CU can make a task later, by letting others get ahead of it. A total that passes below one that fails is luck,
 /// which a lighter night would undo, so this goes on past each failure that it finds a little above.
 pub(super) fn least_steady(
+    suspects: &mut Suspects,
     mut failing: u64,
     mut guess: u64,
-    passes: impl Fn(u64) -> Result<bool> + Sync,
+    supply_of: impl Fn(u64) -> Supply + Sync,
 ) -> Result<Option<u64>> {
-    while let Some(total) = least_passing(failing, guess, &passes)? {
+    let stride = (suspects.deadlines.workload.tasks.len() * STEADY_PERCENT as usize).div_ceil(STEADY_BUDGET_TASKS);
+    while let Some(total) = least_confirmed(suspects, failing, guess, &supply_of)? {
         let mut above: Vec<u64> = (1..=STEADY_PERCENT).map(|percent| total + (total * percent).div_ceil(100)).collect();
         above.dedup();
-        let passed = above.par_iter().map(|&total| passes(total)).collect::<Result<Vec<bool>>>()?;
+        let mut passed = above.par_iter().map(|&total| suspects.pass(&supply_of(total))).collect::<Result<Vec<_>>>()?;
+        if !suspects.are_all() && !passed.contains(&false) {
+            let supplies: Vec<Supply> = above.iter().step_by(stride).map(|&total| supply_of(total)).collect();
+            passed.iter_mut().step_by(stride).zip(suspects.confirm_each(&supplies)?).for_each(|(old, new)| *old = new);
+        }
         let Some(last) = passed.iter().rposition(|passed| !passed) else { return Ok(Some(total)) };
         failing = above[last];
         guess = above.get(last + 1).copied().unwrap_or(failing + 1);
@@ -68,6 +88,37 @@ pub(super) fn least_steady(
         }
     }
     Ok(None)
+}
+
+/// The least number whose supply is on time on all days.
+fn least_confirmed(
+    suspects: &mut Suspects,
+    mut failing: u64,
+    mut guess: u64,
+    supply_of: impl Fn(u64) -> Supply,
+) -> Result<Option<u64>> {
+    while let Some(found) = least_passing(failing, guess, |number| suspects.pass(&supply_of(number)))? {
+        if suspects.confirm(&supply_of(found))? {
+            return Ok(Some(found));
+        }
+        if found >= MOST_CU {
+            break;
+        }
+        (failing, guess) = (found, found + found / 8);
+    }
+    Ok(None)
+}
+
+/// As `least_passing`, for an answer that is expected just below `guess`.
+pub(super) fn least_near(mut failing: u64, guess: u64, passes: impl Fn(u64) -> Result<bool>) -> Result<Option<u64>> {
+    if guess <= failing + QUICK_RANGE || !passes(guess)? {
+        return least_passing(failing, guess, passes);
+    }
+    let (mut passing, mut step) = (guess, 1);
+    while passing > failing + step {
+        if passes(passing - step)? { (passing, step) = (passing - step, 8 * step) } else { failing = passing - step }
+    }
+    bisect(failing, passing, passes).map(Some)
 }
 
 /// Doubles from `guess` until a number passes, then bisects down towards `failing`, which is never tried.
@@ -79,9 +130,13 @@ pub(super) fn least_passing(mut failing: u64, guess: u64, passes: impl Fn(u64) -
         }
         (failing, passing) = (passing, passing * 2);
     }
+    bisect(failing, passing, passes).map(Some)
+}
+
+fn bisect(mut failing: u64, mut passing: u64, passes: impl Fn(u64) -> Result<bool>) -> Result<u64> {
     while passing - failing > 1 {
         let middle = failing.midpoint(passing);
         if passes(middle)? { passing = middle } else { failing = middle }
     }
-    Ok(Some(passing))
+    Ok(passing)
 }

@@ -5,6 +5,8 @@ use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
 
+use super::screen::Screen;
+use super::suspects::Suspects;
 use super::{Deadlines, ElasticRules, Promise, Purchase, cheapest_elastic, least_capacity};
 use crate::Result;
 use crate::replay::{Assumptions, Quota, Recorded, Supply, Workload};
@@ -98,9 +100,24 @@ pub struct Saving {
 /// Each change that is cheaper than none, and then a set that is cheaper than any of its changes alone, if one is found.
 /// The set is built greedily, from changes that do not change the same thing about a task.
 pub fn find_savings(scenario: &Scenario, changes: &[Change], offer: Offer) -> Result<Vec<Saving>> {
-    let Some(unchanged) = scenario.priced(&[], offer, None)? else { return Ok(Vec::new()) };
+    let Some((unchanged, screen)) = scenario.unchanged(offer)? else { return Ok(Vec::new()) };
+    let screened = screen.as_ref().map(|screen| (screen, screen.scenario(scenario)));
     let try_set = |set: &[usize], rival: &Priced| {
-        scenario.priced(&set.iter().map(|&place| &changes[place]).collect::<Vec<_>>(), offer, Some(rival))
+        let set: Vec<Change> = set.iter().map(|&place| changes[place].clone()).collect();
+        if let Some((screen, days)) = &screened {
+            let changed = days.with(&set.iter().map(|change| screen.change(change)).collect::<Vec<_>>());
+            let workload = changed.workload();
+            if !rival.may_lose_to(
+                &set,
+                &changed.deadlines(&workload),
+                &changed.supply,
+                offer,
+                screen.late_days_allowed,
+            )? {
+                return Ok(None);
+            }
+        }
+        scenario.cheaper_with(&set, offer, rival)
     };
     let alone = (0..changes.len()).into_par_iter().map(|place| try_set(&[place], &unchanged));
     let alone: Vec<Option<Priced>> = alone.collect::<Result<_>>()?;
@@ -125,47 +142,79 @@ pub fn find_savings(scenario: &Scenario, changes: &[Change], offer: Offer) -> Re
     Ok(singles.chain((set.len() > 1).then_some(Saving { changes: set, priced: best })).collect())
 }
 
-impl Scenario<'_> {
-    /// None if no purchase is on time, or if none is cheaper than the rival's.
-    fn priced(&self, changes: &[&Change], offer: Offer, rival: Option<&Priced>) -> Result<Option<Priced>> {
-        let Scenario { records, promises, supply, .. } = self.with(changes);
-        let workload = Workload::new(&records, self.edges, self.assumptions);
-        let deadlines = Deadlines::new(&workload, &promises, self.max_delay_seconds, &supply, self.cancelled)?;
-        let (late_days_allowed, rules) = (deadlines.late_days_allowed(offer.on_time), offer.rules);
-        let added_price: f64 = changes.iter().map(|change| change.added_price).sum();
-        if let Some(rival) = rival {
-            let passes = |purchase: Purchase| deadlines.are_met(&purchase.supply(&supply), late_days_allowed);
-            // A whole search is worth it only if one of the rival's purchases now has room for what the change costs.
-            let spare_cu = ((added_price - rival.added_price).ceil() as u64).max(rival.needed_cu / 100).max(1);
-            let less = |cu: u64| cu.saturating_sub(spare_cu).max(1);
-            let mut cheaper = vec![Purchase::reserving(less(rival.needed_cu))];
-            if rival.purchase.elastic_cu_hours() > 0.0 {
-                cheaper.push(Purchase { reserved_cu: less(rival.purchase.reserved_cu), ..rival.purchase });
-                cheaper.extend(rival.purchase.with_less_elastic(rules.step_cu));
-            }
-            let is_hopeful = added_price < rival.added_price
-                || rival.price - added_price > rules.least_reserved_cu as f64
-                    && cheaper.into_iter().map(passes).find(|passed| *passed != Ok(false)).transpose()?.is_some();
-            // A task that can't be on time gets a later due time, which must not pass for a saving.
-            if !is_hopeful || deadlines.unfixable.len() > rival.unfixable_tasks {
-                return Ok(None);
-            }
+fn added_price(changes: &[Change]) -> f64 {
+    changes.iter().map(|change| change.added_price).sum()
+}
+
+impl Priced {
+    /// Purchases that are cheaper by a hundredth, or by `added_price` if that is more.
+    fn cheaper(&self, added_price: f64, rules: ElasticRules) -> Vec<Purchase> {
+        let spare_cu = (added_price.ceil() as u64).max(self.needed_cu / 100).max(1);
+        let less = |cu: u64| cu.saturating_sub(spare_cu).max(1);
+        let mut cheaper = vec![Purchase::reserving(less(self.needed_cu))];
+        if self.purchase.elastic_cu_hours() > 0.0 {
+            let steps = (self.needed_cu / 100) as f64 / (rules.step_cu as f64 * rules.daily_hour_price / 2.0);
+            cheaper.push(Purchase { reserved_cu: less(self.purchase.reserved_cu), ..self.purchase });
+            cheaper.extend(self.purchase.with_less_elastic(rules.step_cu.saturating_mul((steps as u64).max(1))));
         }
-        let Some(needed_cu) = least_capacity(&deadlines, &supply, late_days_allowed)?.total_cu else { return Ok(None) };
-        let mut purchases = vec![Purchase::reserving(needed_cu.max(rules.least_reserved_cu))];
-        if rules.step_cu > 0 {
-            purchases.push(cheapest_elastic(&deadlines, &supply, needed_cu, rules, late_days_allowed)?);
-        }
-        let priced = purchases.into_iter().map(|mut purchase| {
-            purchase.reserved_cu = purchase.reserved_cu.next_multiple_of(offer.reserved_step_cu);
-            let price = purchase.price(&rules) + added_price;
-            Priced { needed_cu, purchase, price, added_price, unfixable_tasks: deadlines.unfixable.len() }
-        });
-        let cheapest = priced.min_by(|one, other| one.price.total_cmp(&other.price));
-        Ok(cheapest.filter(|priced| rival.is_none_or(|rival| priced.price < rival.price - 1e-9)))
+        cheaper
     }
 
-    fn with(&self, changes: &[&Change]) -> Self {
+    /// A whole search is worth it only if one of these purchases has room for what the changes cost.
+    fn may_lose_to(
+        &self,
+        changes: &[Change],
+        deadlines: &Deadlines,
+        supply: &Supply,
+        offer: Offer,
+        late_days_allowed: usize,
+    ) -> Result<bool> {
+        let (added_price, mut suspects) = (added_price(changes), Suspects::new(deadlines, late_days_allowed));
+        let cheaper = self.cheaper(added_price - self.added_price, offer.rules);
+        let mut verdicts = cheaper.iter().map(|purchase| suspects.judge(&purchase.supply(supply)));
+        Ok(added_price < self.added_price
+            || self.price - added_price > offer.rules.least_reserved_cu as f64
+                && verdicts.find(|passed| *passed != Ok(false)).transpose()?.is_some())
+    }
+}
+
+impl<'a> Scenario<'a> {
+    fn workload(&self) -> Workload {
+        Workload::new(&self.records, self.edges, self.assumptions)
+    }
+
+    fn deadlines(&self, workload: &'a Workload) -> Deadlines<'a> {
+        Deadlines::new(workload, &self.promises, self.max_delay_seconds, self.cancelled)
+    }
+
+    /// With the days that rule out anything cheaper, unless those are all.
+    fn unchanged(&self, offer: Offer) -> Result<Option<(Priced, Option<Screen>)>> {
+        let workload = self.workload();
+        let deadlines = self.deadlines(&workload);
+        let Some(priced) = priced(&deadlines, &self.supply, offer, 0.0)? else { return Ok(None) };
+        let mut suspects = Suspects::new(&deadlines, deadlines.late_days_allowed(offer.on_time));
+        for purchase in priced.cheaper(0.0, offer.rules) {
+            suspects.judge(&purchase.supply(&self.supply))?;
+        }
+        Ok(Some((priced, (!suspects.are_all()).then(|| Screen::new(self, &suspects)))))
+    }
+
+    /// None if no purchase is on time, or if none is cheaper than the rival's.
+    fn cheaper_with(&self, changes: &[Change], offer: Offer, rival: &Priced) -> Result<Option<Priced>> {
+        let changed = self.with(changes);
+        let workload = changed.workload();
+        let (deadlines, supply) = (changed.deadlines(&workload), changed.supply.clone());
+        drop(changed);
+        // A task that can't be on time gets a later due time, which must not pass for a saving.
+        if deadlines.unfixable.len() > rival.unfixable_tasks
+            || !rival.may_lose_to(changes, &deadlines, &supply, offer, deadlines.late_days_allowed(offer.on_time))?
+        {
+            return Ok(None);
+        }
+        Ok(priced(&deadlines, &supply, offer, added_price(changes))?.filter(|priced| priced.price < rival.price - 1e-9))
+    }
+
+    fn with(&self, changes: &[Change]) -> Self {
         let mut changed = self.clone();
         if changes.iter().any(|change| change.effect.goes_first) {
             let weights = changed.records.iter_mut().zip(self.priority_weights);
@@ -185,6 +234,22 @@ impl Scenario<'_> {
         }
         changed
     }
+}
+
+/// None if no purchase is on time.
+fn priced(deadlines: &Deadlines, supply: &Supply, offer: Offer, added_price: f64) -> Result<Option<Priced>> {
+    let (late_days_allowed, rules) = (deadlines.late_days_allowed(offer.on_time), offer.rules);
+    let Some(needed_cu) = least_capacity(deadlines, supply, late_days_allowed)?.total_cu else { return Ok(None) };
+    let mut purchases = vec![Purchase::reserving(needed_cu.max(rules.least_reserved_cu))];
+    if rules.step_cu > 0 {
+        purchases.push(cheapest_elastic(deadlines, supply, needed_cu, rules, late_days_allowed)?);
+    }
+    let priced = purchases.into_iter().map(|mut purchase| {
+        purchase.reserved_cu = purchase.reserved_cu.next_multiple_of(offer.reserved_step_cu);
+        let price = purchase.price(&rules) + added_price;
+        Priced { needed_cu, purchase, price, added_price, unfixable_tasks: deadlines.unfixable.len() }
+    });
+    Ok(priced.min_by(|one, other| one.price.total_cmp(&other.price)))
 }
 
 impl Effect {

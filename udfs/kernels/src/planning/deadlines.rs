@@ -1,13 +1,13 @@
 //! Judges a replay by its tasks' due times.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::replay::{Cluster, Observer, Replayed, Resources, Supply, Workload, replay};
+use crate::replay::{Cluster, Observer, Replayed, Resources, Supply, Timetable, Workload};
 
 const GRACE_SECONDS: f64 = 1e-3;
 
@@ -32,9 +32,8 @@ pub struct Allowance {
 
 #[derive(Debug, Clone, Copy)]
 struct Due {
-    task: u32,
     at: f64,
-    day: i64,
+    day: i32,
     /// A place among the pools, and the task's weight there.
     pool: Option<(u32, f64)>,
 }
@@ -48,6 +47,10 @@ pub struct Late {
 }
 
 impl Late {
+    pub fn days(all: &[Self]) -> HashSet<i64> {
+        all.iter().map(|late| late.day).collect()
+    }
+
     /// The first of the latest.
     pub fn worst(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         all.into_iter().reduce(|worst, other| if other.seconds > worst.seconds { other } else { worst })
@@ -57,14 +60,16 @@ impl Late {
 pub struct Deadlines<'a> {
     pub workload: &'a Workload,
     pub cancelled: &'a AtomicBool,
-    /// In order of time.
-    dues: Vec<Due>,
+    pub timetable: Timetable<'a>,
+    /// By task.
+    dues: Vec<Option<Due>>,
+    /// By task: it is late if it ends after this. Every trial reads these, so they stand apart.
+    last_ends: Vec<f64>,
     /// By pool: the weight that may be late.
     allowed_weights: Vec<f64>,
     pub days: usize,
     /// The tasks that break their promise even on unlimited CU.
     pub unfixable: Vec<u32>,
-    pub unlimited: Replayed,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -77,6 +82,19 @@ pub struct Verdict {
     pub worst: Option<Late>,
 }
 
+impl Verdict {
+    pub(super) fn of(late: &[Late]) -> Self {
+        let worst = Late::worst(late.iter().copied());
+        Self {
+            late_days: Late::days(late).len(),
+            late_tasks: late.len(),
+            worst_late_seconds: worst.map_or(0.0, |worst| worst.seconds),
+            late_seconds: late.iter().map(|late| late.seconds).sum(),
+            worst,
+        }
+    }
+}
+
 impl<'a> Deadlines<'a> {
     /// `promises` are in the order of the records. A task that is late on any capacity is due when it could end, plus
     /// as long again as it overran, up to `max_delay_seconds`. To drop it would make a minute's overrun a large saving.
@@ -84,16 +102,15 @@ impl<'a> Deadlines<'a> {
         workload: &'a Workload,
         promises: &[Option<Promise>],
         max_delay_seconds: f64,
-        supply: &Supply,
         cancelled: &'a AtomicBool,
-    ) -> Result<Self> {
-        let unlimited = replay(workload, &supply.unlimited(), cancelled, &mut ())?;
-        let (mut dues, mut unfixable) = (Vec::new(), Vec::new());
-        let (mut pools, mut allowed_weights) = (HashMap::new(), Vec::new());
+    ) -> Self {
+        let timetable = Timetable::new(workload);
+        let (mut dues, mut unfixable) = (vec![None; workload.tasks.len()], Vec::new());
+        let (mut days, mut pools, mut allowed_weights) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
         for (task, promise) in
             (0..).zip(&workload.tasks).filter_map(|(place, task)| Some((place, promises[task.record as usize]?)))
         {
-            let (earliest_end, mut at) = (unlimited.end[task as usize], workload.seconds(promise.due_us));
+            let (earliest_end, mut at) = (timetable.unlimited.end[task as usize], workload.seconds(promise.due_us));
             if earliest_end > at.min(workload.seconds(promise.promised_us)) + GRACE_SECONDS {
                 unfixable.push(task);
             }
@@ -108,16 +125,20 @@ impl<'a> Deadlines<'a> {
                 allowed_weights[place] += weight * late_share * (1.0 + 1e-9);
                 (place as u32, weight)
             });
-            dues.push(Due { task, at, day: promise.day, pool });
+            days.insert(promise.day);
+            dues[task as usize] = Some(Due { at, day: promise.day as i32, pool });
         }
-        dues.sort_by(|one, other| one.at.total_cmp(&other.at));
-        let days = dues.iter().map(|due| due.day).collect::<HashSet<_>>().len();
-        Ok(Self { workload, cancelled, dues, allowed_weights, days, unfixable, unlimited })
+        let last_ends = dues.iter().map(|due| due.map_or(f64::INFINITY, |due| due.at + GRACE_SECONDS)).collect();
+        Self { workload, cancelled, timetable, dues, last_ends, allowed_weights, days: days.len(), unfixable }
+    }
+
+    fn dues(&self) -> impl Iterator<Item = (u32, &Due)> {
+        (0..).zip(&self.dues).filter_map(|(task, due)| Some((task, due.as_ref()?)))
     }
 
     /// Each task that has a due time, with that time.
     pub fn due_times(&self) -> impl Iterator<Item = (u32, f64)> {
-        self.dues.iter().map(|due| (due.task, due.at))
+        self.dues().map(|(task, due)| (task, due.at))
     }
 
     /// How many days may be late, if this share of them must be on time.
@@ -127,37 +148,42 @@ impl<'a> Deadlines<'a> {
 
     /// The late tasks in order of due time, but for those that their pool allows.
     pub fn late(&self, replayed: &Replayed) -> Vec<Late> {
-        let seconds = |due: &Due| replayed.end[due.task as usize] - due.at;
-        let late = || self.dues.iter().filter(|due| seconds(due) > GRACE_SECONDS);
+        self.late_among((0..).zip(replayed.end.iter().copied()))
+    }
+
+    fn late_among(&self, ends: impl Iterator<Item = (u32, f64)>) -> Vec<Late> {
+        let overdue = ends.filter(|&(task, end)| end > self.last_ends[task as usize]);
+        let mut late: Vec<(u32, f64, Due)> =
+            overdue.filter_map(|(task, end)| Some((task, end, self.dues[task as usize]?))).collect();
+        late.sort_by(|one, other| one.2.at.total_cmp(&other.2.at));
         let mut weights_left = self.allowed_weights.clone();
-        late().filter_map(|due| due.pool).for_each(|(pool, weight)| weights_left[pool as usize] -= weight);
-        late()
-            .filter(|due| due.pool.is_none_or(|(pool, _)| weights_left[pool as usize] < 0.0))
-            .map(|due| Late { task: due.task, day: due.day, seconds: seconds(due) })
+        late.iter().filter_map(|late| late.2.pool).for_each(|(pool, weight)| weights_left[pool as usize] -= weight);
+        late.into_iter()
+            .filter(|(.., due)| due.pool.is_none_or(|(pool, _)| weights_left[pool as usize] < 0.0))
+            .map(|(task, end, due)| Late { task, day: due.day.into(), seconds: end - due.at })
             .collect()
     }
 
     pub fn verdict(&self, replayed: &Replayed) -> Verdict {
-        let late = self.late(replayed);
-        let worst = Late::worst(late.iter().copied());
-        Verdict {
-            late_days: late.iter().map(|late| late.day).collect::<HashSet<_>>().len(),
-            late_tasks: late.len(),
-            worst_late_seconds: worst.map_or(0.0, |worst| worst.seconds),
-            late_seconds: late.iter().map(|late| late.seconds).sum(),
-            worst,
-        }
+        Verdict::of(&self.late(replayed))
+    }
+
+    /// That of these runs of the timetable's parts alone.
+    pub(super) fn verdict_on(&self, runs: &[Range<usize>], supply: &Supply) -> Result<Verdict> {
+        let mut overdue = Overdue { last_ends: &self.last_ends, ends: BTreeMap::new() };
+        runs.iter().try_for_each(|run| self.timetable.watch(run.clone(), supply, self.cancelled, &mut overdue))?;
+        Ok(Verdict::of(&self.late_among(overdue.ends.into_iter())))
     }
 
     /// For each task of a pool: how much longer it takes, once it is ready, than on unlimited CU.
     pub fn pooled_waits(&self, replayed: &Replayed) -> Vec<f64> {
         let seconds = |replay: &Replayed, task: u32| replay.end[task as usize] - replay.ready[task as usize];
-        let pooled = self.dues.iter().filter(|due| due.pool.is_some());
-        pooled.map(|due| (seconds(replayed, due.task) - seconds(&self.unlimited, due.task)).max(0.0)).collect()
+        let pooled = self.dues().filter(|(_, due)| due.pool.is_some());
+        pooled.map(|(task, _)| (seconds(replayed, task) - seconds(&self.timetable.unlimited, task)).max(0.0)).collect()
     }
 
     pub fn replay(&self, supply: &Supply) -> Result<Replayed> {
-        replay(self.workload, supply, self.cancelled, &mut ())
+        self.timetable.replay(supply, self.cancelled)
     }
 
     /// For each total, its verdict and the share of its CU that is used from the first task's start to the last one's end.
@@ -175,62 +201,64 @@ impl<'a> Deadlines<'a> {
         totals.par_iter().map(point).collect()
     }
 
-    /// Whether at most so many days are late. The replay stops as soon as that is known.
-    pub(super) fn are_met(&self, supply: &Supply, late_days_allowed: usize) -> Result<bool> {
+    /// Whether at most so many days of these runs of the timetable's parts are late. It stops as soon as that is known.
+    pub(super) fn are_met(&self, runs: &[Range<usize>], supply: &Supply, late_days_allowed: usize) -> Result<bool> {
         let mut watch = Watch {
-            ahead: &self.dues,
-            has_ended: vec![false; self.workload.tasks.len()],
+            deadlines: self,
+            is_late: HashSet::new(),
             pools: self.allowed_weights.iter().map(|&weight| (weight, Vec::new())).collect(),
             late_days: HashSet::new(),
             late_days_allowed,
         };
-        replay(self.workload, supply, self.cancelled, &mut watch)?;
-        watch.pass(f64::INFINITY);
-        Ok(watch.late_days.len() <= late_days_allowed)
+        for run in runs {
+            self.timetable.watch(run.clone(), supply, self.cancelled, &mut watch)?;
+            if watch.late_days.len() > late_days_allowed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+struct Overdue<'a> {
+    last_ends: &'a [f64],
+    ends: BTreeMap<u32, f64>,
+}
+
+impl Observer for Overdue<'_> {
+    fn ended(&mut self, task: u32, at: f64) {
+        if at > self.last_ends[task as usize] {
+            self.ends.entry(task).or_insert(at);
+        }
     }
 }
 
 struct Watch<'a> {
-    ahead: &'a [Due],
-    has_ended: Vec<bool>,
+    deadlines: &'a Deadlines<'a>,
+    /// A backlog may reach from one run into the next, and its tasks then end twice.
+    is_late: HashSet<u32>,
     /// The weight that may yet be late, and the days of the late tasks that it has allowed so far.
     pools: Vec<(f64, Vec<i64>)>,
     late_days: HashSet<i64>,
     late_days_allowed: usize,
 }
 
-impl Watch<'_> {
-    /// Nothing more ends before `until`.
-    fn pass(&mut self, until: f64) {
-        while let Some((due, later)) = self.ahead.split_first().filter(|(due, _)| due.at + GRACE_SECONDS < until) {
-            self.ahead = later;
-            match due.pool {
-                _ if self.has_ended[due.task as usize] => {}
-                None => drop(self.late_days.insert(due.day)),
-                Some((pool, weight)) => {
-                    let (weight_left, days) = &mut self.pools[pool as usize];
-                    *weight_left -= weight;
-                    days.push(due.day);
-                    if *weight_left < 0.0 {
-                        self.late_days.extend(days.drain(..));
-                    }
-                }
-            }
-        }
-    }
-}
-
 impl Observer for Watch<'_> {
-    fn interval(&mut self, _from: f64, to: f64, _: &Cluster) -> ControlFlow<()> {
-        self.pass(to);
-        if self.ahead.is_empty() || self.late_days.len() > self.late_days_allowed {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
+    fn interval(&mut self, _from: f64, _to: f64, _: &Cluster) -> ControlFlow<()> {
+        if self.late_days.len() > self.late_days_allowed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn ended(&mut self, task: u32, _at: f64) {
-        self.has_ended[task as usize] = true;
+    fn ended(&mut self, task: u32, at: f64) {
+        if at <= self.deadlines.last_ends[task as usize] || !self.is_late.insert(task) {
+            return;
+        }
+        let Some(due) = self.deadlines.dues[task as usize] else { return };
+        let Some((pool, weight)) = due.pool else { return self.late_days.extend([i64::from(due.day)]) };
+        let (weight_left, days) = &mut self.pools[pool as usize];
+        *weight_left -= weight;
+        days.push(due.day.into());
+        if *weight_left < 0.0 {
+            self.late_days.extend(days.drain(..));
+        }
     }
 }

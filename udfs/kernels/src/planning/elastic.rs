@@ -5,13 +5,16 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Deadlines;
-use super::capacity::{least_passing, least_steady};
+use super::capacity::{least_near, least_passing, least_steady};
+use super::suspects::Suspects;
 use crate::Result;
 use crate::calendar::{DAY_US, HOUR_US};
 use crate::replay::Supply;
 
 pub const SLOT_US: i64 = HOUR_US / 2;
 const SLOTS: usize = (DAY_US / SLOT_US) as usize;
+/// Not the number of threads, on which the result must not depend.
+const SEARCHES_AT_ONCE: usize = 2;
 
 /// What the vendor sells. There are never more elastic CU than reserved ones.
 #[derive(Debug, Clone, Copy)]
@@ -51,11 +54,11 @@ impl Purchase {
         Supply { elastic, ..supply.scaled_to(self.reserved_cu as f64) }
     }
 
-    /// This purchase with one step fewer in a half hour, for each first and last half hour of an elastic period.
-    pub(super) fn with_less_elastic(&self, step_cu: u64) -> impl Iterator<Item = Self> {
+    /// This purchase with so many CU fewer in a half hour, for each first and last half hour of an elastic period.
+    pub(super) fn with_less_elastic(&self, less_cu: u64) -> impl Iterator<Item = Self> {
         let cu = &self.elastic_cu;
         let is_edge = |slot: &usize| cu[*slot] > cu[(slot + 1) % SLOTS].min(cu[(slot + SLOTS - 1) % SLOTS]);
-        (0..SLOTS).filter(is_edge).map(move |slot| self.with(slot..slot + 1, cu[slot].saturating_sub(step_cu)))
+        (0..SLOTS).filter(is_edge).map(move |slot| self.with(slot..slot + 1, cu[slot].saturating_sub(less_cu)))
     }
 
     fn with(&self, slots: Range<usize>, cu: u64) -> Self {
@@ -74,7 +77,6 @@ pub fn cheapest_elastic(
     rules: ElasticRules,
     late_days_allowed: usize,
 ) -> Result<Purchase> {
-    let search = Search { deadlines, supply, rules, late_days_allowed };
     let flat = Purchase::reserving(flat_cu.max(rules.least_reserved_cu));
     // Half the peak is the most that can be elastic. Less suits a load that is high by day too.
     let half_steps = flat_cu as f64 / 2.0 / rules.step_cu as f64;
@@ -83,30 +85,77 @@ pub fn cheapest_elastic(
         steps.iter().map(|steps| (*steps as u64 * rules.step_cu).min(rules.most_elastic_cu)).collect();
     peaks.dedup();
     peaks.retain(|&peak| peak > 0 && peak.max(rules.least_reserved_cu) < flat_cu);
-    let found = peaks.into_par_iter().map(|peak| search.with_peak(peak, flat_cu)).collect::<Result<Vec<_>>>()?;
-    let by_price = |one: &Purchase, other: &Purchase| one.price(&rules).total_cmp(&other.price(&rules));
-    let Some(best) = found.into_iter().flatten().min_by(by_price) else { return Ok(flat) };
+    if peaks.is_empty() {
+        return Ok(flat);
+    }
+    // This finds the day that sets the total.
+    let mut suspects = Suspects::new(deadlines, late_days_allowed);
+    suspects.judge(&supply.scaled_to(flat_cu as f64 - 1.0))?;
+    let Some(best) = cheapest_of(&peaks, flat_cu, &mut suspects, supply, rules)? else { return Ok(flat) };
     let reserving = |reserved_cu: u64| Purchase { reserved_cu, ..best.clone() };
     let steady =
-        least_steady(best.reserved_cu - 1, best.reserved_cu, |cu| search.passes(&reserving(cu)))?.map(reserving);
-    Ok(steady.filter(|steady| by_price(steady, &flat).is_lt()).unwrap_or(flat))
+        least_steady(&mut suspects, best.reserved_cu - 1, best.reserved_cu, |cu| reserving(cu).supply(supply))?;
+    Ok(steady.map(reserving).filter(|steady| steady.price(&rules) < flat.price(&rules)).unwrap_or(flat))
+}
+
+/// A peak is searched only while it may be the cheapest. What it reserves with elastic CU all day is a floor to its price,
+/// and so is its price on fewer days.
+fn cheapest_of(
+    peaks: &[u64],
+    flat_cu: u64,
+    suspects: &mut Suspects,
+    supply: &Supply,
+    rules: ElasticRules,
+) -> Result<Option<Purchase>> {
+    struct Candidate {
+        all_day: Purchase,
+        least_price: f64,
+        /// On the present suspects.
+        found: Option<Purchase>,
+    }
+    let candidate = |&peak_cu: &u64| {
+        let all_day = Purchase { reserved_cu: flat_cu - peak_cu, elastic_cu: [peak_cu; SLOTS] };
+        let least = Search { suspects, supply, rules }.with_least_reserved(all_day)?;
+        Ok(least.map(|all_day| Candidate { least_price: all_day.reserved_cu as f64, all_day, found: None }))
+    };
+    let mut candidates: Vec<Candidate> =
+        peaks.par_iter().filter_map(|peak| candidate(peak).transpose()).collect::<Result<_>>()?;
+    loop {
+        let mut order: Vec<&mut Candidate> = candidates.iter_mut().collect();
+        order.sort_by(|one, other| one.least_price.total_cmp(&other.least_price));
+        match order.first().map(|best| best.found.clone()) {
+            None => return Ok(None),
+            Some(Some(best)) if suspects.confirm(&best.supply(supply))? => return Ok(Some(best)),
+            Some(Some(_)) => candidates.iter_mut().for_each(|candidate| candidate.found = None),
+            Some(None) => {
+                let unsearched = order.iter().take(SEARCHES_AT_ONCE).take_while(|it| it.found.is_none()).count();
+                order[..unsearched].par_iter_mut().try_for_each(|candidate| {
+                    candidate.found = Search { suspects, supply, rules }.trimmed(&candidate.all_day)?;
+                    candidate.least_price = candidate.found.as_ref().map_or(f64::INFINITY, |found| found.price(&rules));
+                    Ok(())
+                })?;
+                candidates.retain(|candidate| candidate.least_price.is_finite());
+            }
+        }
+    }
 }
 
 struct Search<'a> {
-    deadlines: &'a Deadlines<'a>,
+    suspects: &'a Suspects<'a>,
     supply: &'a Supply,
     rules: ElasticRules,
-    late_days_allowed: usize,
 }
 
 impl Search<'_> {
     fn passes(&self, purchase: &Purchase) -> Result<bool> {
-        self.deadlines.are_met(&purchase.supply(self.supply), self.late_days_allowed)
+        self.suspects.pass(&purchase.supply(self.supply))
     }
 
-    fn with_peak(&self, peak_cu: u64, flat_cu: u64) -> Result<Option<Purchase>> {
-        let all_day = Purchase { reserved_cu: flat_cu - peak_cu, elastic_cu: [peak_cu; SLOTS] };
-        let Some(mut purchase) = self.with_least_reserved(all_day)? else { return Ok(None) };
+    fn trimmed(&self, all_day: &Purchase) -> Result<Option<Purchase>> {
+        // Days may have been added since its reserved CU were found.
+        let enough =
+            if self.passes(all_day)? { Some(all_day.clone()) } else { self.with_least_reserved(all_day.clone())? };
+        let Some(mut purchase) = enough else { return Ok(None) };
         // Whole hours and half hours are switched off first, then what is left is lowered.
         self.switch_off(&mut purchase, 0..SLOTS)?;
         let mut start = 0;
@@ -136,6 +185,6 @@ impl Search<'_> {
     fn with_least_reserved(&self, purchase: Purchase) -> Result<Option<Purchase>> {
         let least_cu = purchase.elastic_cu.iter().copied().fold(self.rules.least_reserved_cu.max(1), u64::max);
         let reserving = |reserved_cu: u64| Purchase { reserved_cu, ..purchase.clone() };
-        Ok(least_passing(least_cu - 1, purchase.reserved_cu, |cu| self.passes(&reserving(cu)))?.map(reserving))
+        Ok(least_near(least_cu - 1, purchase.reserved_cu, |cu| self.passes(&reserving(cu)))?.map(reserving))
     }
 }

@@ -6,6 +6,8 @@ mod changes;
 mod deadlines;
 mod elastic;
 mod pressure;
+mod screen;
+mod suspects;
 mod tuning;
 
 pub use self::blame::{Blame, who_blocked};

@@ -15,7 +15,7 @@ pub struct Pressure {
 
 /// By task, in the workload's order.
 pub fn pressure(deadlines: &Deadlines, supply: &Supply) -> Result<Vec<Pressure>> {
-    let (replayed, unlimited) = (deadlines.replay(supply)?, &deadlines.unlimited);
+    let (replayed, unlimited) = (deadlines.replay(supply)?, &deadlines.timetable.unlimited);
     let (tasks, parents) = (&deadlines.workload.tasks, deciding_parents(deadlines.workload, &replayed));
     let mut delays_late_task = vec![false; tasks.len()];
     deadlines.late(&replayed).iter().for_each(|late| delays_late_task[late.task as usize] = true);

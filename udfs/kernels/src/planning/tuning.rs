@@ -1,7 +1,10 @@
 //! Improves a plan's minimums and maximums by replaying small changes to it.
 
+use std::cmp::Ordering;
+
 use rayon::prelude::*;
 
+use super::suspects::Suspects;
 use super::{Deadlines, Verdict};
 use crate::Result;
 use crate::replay::{Quota, Supply};
@@ -22,13 +25,14 @@ pub struct Bounds {
 /// The first plan's quotas, with the verdicts before and after. The result is worse by no measure,
 /// and nothing changes unless that makes a task less late: a maximum protects the other groups.
 pub fn tune_quotas(deadlines: &Deadlines, supply: &Supply, bounds: Bounds) -> Result<(Vec<Quota>, Verdict, Verdict)> {
-    let judge = |quotas: &[Quota]| {
+    let supply_of = |quotas: &[Quota]| {
         let mut supply = supply.clone();
         supply.plans[0].quotas = quotas.to_vec();
-        Ok(deadlines.verdict(&deadlines.replay(&supply)?))
+        supply
     };
     let mut quotas = supply.plans[0].quotas.clone();
-    let before = judge(&quotas)?;
+    let late = deadlines.late(&deadlines.replay(supply)?);
+    let (before, late_days) = (Verdict::of(&late), Suspects::with_late(deadlines, &late));
     let score = |verdict: &Verdict| (verdict.late_days, verdict.late_tasks, (verdict.late_seconds * 1e3).round());
     let is_no_worse = |verdict: &Verdict| {
         verdict.late_tasks <= before.late_tasks
@@ -42,11 +46,19 @@ pub fn tune_quotas(deadlines: &Deadlines, supply: &Supply, bounds: Bounds) -> Re
         let mut tries = neighbours(&quotas, step_cu, supply.total_cu, bounds);
         tries.truncate(replays_left);
         replays_left -= tries.len();
-        let verdicts = tries.par_iter().map(|quotas| judge(quotas)).collect::<Result<Vec<Verdict>>>()?;
+        let least = tries.par_iter().map(|quotas| late_days.verdict(&supply_of(quotas)));
+        let mut tries: Vec<(Verdict, &Vec<Quota>)> =
+            least.collect::<Result<Vec<_>>>()?.into_iter().zip(&tries).collect();
+        // The other days can only add to a verdict, so they are replayed only for a try that may still be the best.
+        tries.sort_by(|one, other| score(&one.0).partial_cmp(&score(&other.0)).unwrap_or(Ordering::Equal));
         let score_before = score(&best);
-        for (tried, verdict) in tries.into_iter().zip(verdicts) {
-            if is_no_worse(&verdict) && score(&verdict) < score(&best) {
-                (quotas, best) = (tried, verdict);
+        for (least, tried) in tries {
+            let is_better = |verdict: &Verdict| is_no_worse(verdict) && score(verdict) < score(&best);
+            if is_better(&least) {
+                let verdict = deadlines.verdict(&deadlines.replay(&supply_of(tried))?);
+                if is_better(&verdict) {
+                    (quotas, best) = (tried.clone(), verdict);
+                }
             }
         }
         match score(&best) < score_before {

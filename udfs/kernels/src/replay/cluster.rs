@@ -2,7 +2,7 @@
 
 use super::queue::{Queue, Slot};
 use super::supply::{Period, Supply};
-use super::workload::Workload;
+use super::workload::{Stage, Workload};
 
 pub struct Cluster<'a> {
     workload: &'a Workload,
@@ -29,7 +29,7 @@ impl<'a> Cluster<'a> {
             periods,
             period: 0,
             period_end: f64::NEG_INFINITY,
-            slots: workload.tasks.iter().map(Slot::new).collect(),
+            slots: Vec::new(),
             tasks_in_queues: 0,
             cu: Vec::new(),
             bends: Vec::new(),
@@ -41,7 +41,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub(crate) fn queue_of(&self, task: u32) -> usize {
-        self.queue_of_group(self.workload.tasks[task as usize].group)
+        self.queue_of_group(self.slots[task as usize].group)
     }
 
     pub(super) fn queue_of_group(&self, group: u32) -> usize {
@@ -82,6 +82,11 @@ impl<'a> Cluster<'a> {
         self.tasks_in_queues += 1;
     }
 
+    pub(super) fn go_on(&mut self, task: u32, stage: Stage, now: f64) {
+        let queue = self.queue_of(task);
+        self.queues[queue].go_on(task, stage, now, &mut self.slots);
+    }
+
     /// Gives the work that the task has left.
     pub(super) fn remove(&mut self, task: u32, now: f64) -> f64 {
         let queue = self.queue_of(task);
@@ -113,7 +118,9 @@ impl<'a> Cluster<'a> {
         self.cu.clear();
         self.cu.extend(self.queues.iter().map(Queue::demand_cu));
         self.periods[self.period].share_out(&mut self.cu, &mut self.bends);
-        self.leave_rigid_tasks_their_cores();
+        if self.queues.len() > 1 || self.queues[0].rigid.running().next().is_some() {
+            self.leave_rigid_tasks_their_cores();
+        }
         for (queue, &cu) in self.queues.iter_mut().zip(&self.cu) {
             queue.share(cu, now, &mut self.slots);
         }

@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Task;
+use super::agenda::sortable;
 use super::load::{Load, average_cu};
-use super::queue::sortable;
 use super::supply::DUST;
 
 /// With fewer tasks to go by, the whole of each wait is put down to the queue.

@@ -1,5 +1,7 @@
 //! The recorded load over time, with each task at its average rate.
 
+use rayon::prelude::*;
+
 use super::Task;
 
 pub(super) struct Load {
@@ -21,7 +23,7 @@ impl Load {
     pub fn of(tasks: &[Task]) -> Self {
         let changes = |task: &Task| [(task.recorded_start, average_cu(task)), (task.recorded_end, -average_cu(task))];
         let mut changes: Vec<(f64, f64)> = tasks.iter().flat_map(changes).collect();
-        changes.sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
+        changes.par_sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
         let steps = changes.chunk_by(|one, next| one.0 == next.0).scan(0.0, |load_cu, together| {
             *load_cu += together.iter().map(|change| change.1).sum::<f64>();
             Some((together[0].0, *load_cu))

@@ -11,10 +11,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::agenda::{Agenda, sortable};
+use super::line::Line;
 use super::resources::{Resources, Tally};
 use super::rigid::RigidTasks;
 use super::supply::{DUST, Policy};
-use super::workload::Task;
+use super::workload::{Stage, Task};
+
+/// So many are never worth clearing out.
+const FREE_STALE_FINISHES: usize = 1024;
 
 /// A task's state in one replay.
 #[derive(Debug, Clone, Copy)]
@@ -24,13 +29,19 @@ pub(super) struct Slot {
     pub ready: f64,
     /// When it first got CU; infinite until then.
     pub start: f64,
-    /// The work left: as of `full_since` at full speed, or plus its class's `served` when held under `fair`.
+    /// What follows the present stage.
+    pub next_stage: Option<Stage>,
+    pub takes_cu: bool,
+    /// The work left in this stage: as of `full_since` at full speed, or plus its class's `served` when held under `fair`.
     pub work: f64,
     /// None while it is held.
     pub full_since: Option<f64>,
     pub is_rigid: bool,
+    pub group: u32,
     rank: u32,
     id_rank: u32,
+    /// From the line that it is in.
+    ticket: u32,
 }
 
 impl Slot {
@@ -40,12 +51,21 @@ impl Slot {
             uses: task.uses,
             ready: task.release,
             start: f64::INFINITY,
-            work: 0.0,
+            next_stage: task.last_stage(),
+            takes_cu: task.work > 0.0,
+            work: task.first_work(),
             full_since: None,
             is_rigid: task.is_rigid,
+            group: task.group,
             rank: task.rank,
             id_rank: task.id_rank,
+            ticket: 0,
         }
+    }
+
+    /// When its work is done, if it is at its ceiling.
+    pub fn finish(&self) -> f64 {
+        self.full_since.unwrap_or_default() + self.work / self.ceiling
     }
 
     pub fn at_ceiling(&self) -> Resources {
@@ -73,19 +93,14 @@ struct Class {
     unstarted: Vec<u32>,
 }
 
-/// An integer that sorts as the float does.
-pub(super) fn sortable(value: f64) -> i64 {
-    let bits = value.to_bits() as i64;
-    bits ^ (((bits >> 63) as u64) >> 1) as i64
-}
-
 #[derive(Debug)]
 pub(super) struct Queue {
     pub policy: Policy,
     pub rigid: RigidTasks,
-    full: BTreeSet<Key>,
-    held: BTreeSet<Key>,
-    full_by_finish: BTreeSet<(i64, u32)>,
+    full: Line,
+    held: Line,
+    /// The entry of a task that has been held since is dropped only when it comes first.
+    full_by_finish: Agenda,
     classes: BTreeMap<u32, Class>,
     /// Made full since the last `share`, and perhaps not for good.
     newly_full: Vec<u32>,
@@ -105,9 +120,9 @@ impl Queue {
         Self {
             policy,
             rigid: RigidTasks::default(),
-            full: BTreeSet::new(),
-            held: BTreeSet::new(),
-            full_by_finish: BTreeSet::new(),
+            full: Line::default(),
+            held: Line::default(),
+            full_by_finish: Agenda::default(),
             classes: BTreeMap::new(),
             newly_full: Vec::new(),
             full_use: Tally::default(),
@@ -128,16 +143,17 @@ impl Queue {
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = u32> {
-        self.full.iter().chain(&self.held).map(|key| key.task).chain(self.rigid.tasks())
+        self.full.keys().chain(self.held.keys()).map(|key| key.task).chain(self.rigid.tasks())
     }
 
     /// Each task that is getting CU, with how many.
     pub fn rates<'a>(&'a self, slots: &'a [Slot]) -> impl Iterator<Item = (u32, f64)> + 'a {
         let marginal = self.margin.into_iter().flat_map(|(first, rate)| {
-            let tasks = if self.policy == Policy::Fair { self.classes[&first.rank].by_finish.len() } else { 1 };
-            self.held.iter().take(tasks).map(move |key| (key.task, rate))
+            let class = self.classes.get(&first.rank);
+            let peers = class.into_iter().flat_map(|class| class.by_finish.iter().map(|entry| entry.1));
+            peers.chain(class.is_none().then_some(first.task)).map(move |task| (task, rate))
         });
-        let at_ceilings = self.full.iter().map(|key| key.task).chain(self.rigid.running());
+        let at_ceilings = self.full.keys().map(|key| key.task).chain(self.rigid.running());
         at_ceilings.map(|task| (task, slots[task as usize].ceiling)).chain(marginal)
     }
 
@@ -160,7 +176,7 @@ impl Queue {
         self.demand += slot.at_ceiling();
         if slot.is_rigid {
             self.rigid.admit(key, now, slot)
-        } else if self.held.first().is_none_or(|first| key < *first) {
+        } else if self.held.first().is_none_or(|first| key < first) {
             self.make_full(key, now, slot)
         } else {
             self.hold(key, slot)
@@ -180,10 +196,31 @@ impl Queue {
         }
         if self.margin.is_some_and(|(first, _)| first == key) {
             let heir = self.held.first().filter(|heir| self.policy == Policy::Fair && heir.rank == key.rank);
-            self.margin = heir.zip(self.margin).map(|(heir, (_, rate))| (*heir, rate));
+            self.margin = heir.zip(self.margin).map(|(heir, (_, rate))| (heir, rate));
         }
         self.next = self.find_next(slots);
         slot_work(slots, task)
+    }
+
+    /// A task that has done its first stage begins the next, and keeps its place unless that goes by its ceiling.
+    pub fn go_on(&mut self, task: u32, stage: Stage, now: f64, slots: &mut [Slot]) {
+        if self.policy == Policy::Fair || Self::is_held(&slots[task as usize]) {
+            self.remove(task, now, slots);
+            slots[task as usize].ceiling = stage.ceiling;
+            return self.admit(task, stage.work, now, slots);
+        }
+        self.advance(now, slots);
+        let slot = &mut slots[task as usize];
+        let before = slot.at_ceiling();
+        (slot.ceiling, slot.work, slot.full_since, slot.start) =
+            (stage.ceiling, stage.work, Some(now), slot.start.min(now));
+        for tally in [&mut self.demand, &mut self.full_use] {
+            *tally -= before;
+            *tally += slot.at_ceiling();
+        }
+        self.forget_finish(task);
+        self.full_by_finish.push(slot.finish(), task);
+        self.next = self.find_next(slots);
     }
 
     /// Shares `cu` among the tasks from `now` on.
@@ -198,7 +235,7 @@ impl Queue {
         let taken = |queue: &Self| rigid_use + queue.full_use.get();
         // Under `fair` a task reaches its ceiling only if every held one of its priority can have as much.
         let peers = |queue: &Self, key: &Key| queue.classes.get(&key.rank).map(|class| class.uses.get());
-        while let Some(last) = self.full.last().copied()
+        while let Some(last) = self.full.last()
             && let slot = &mut slots[last.task as usize]
             && ((taken(self) + peers(self, &last).unwrap_or_default() * slot.ceiling).cu() > most_cu
                 || !is_ahead(&last))
@@ -206,7 +243,7 @@ impl Queue {
             self.release(last, now, slot);
             self.hold(last, slot);
         }
-        while let Some(first) = self.held.first().copied()
+        while let Some(first) = self.held.first()
             && let slot = &mut slots[first.task as usize]
             && (taken(self) + peers(self, &first).unwrap_or(slot.uses) * slot.ceiling).cu() <= most_cu
             && is_ahead(&first)
@@ -215,9 +252,9 @@ impl Queue {
             self.make_full(first, now, slot);
         }
         self.margin = self.held.first().filter(|first| is_ahead(first)).and_then(|first| {
-            let on_margin = peers(self, first).unwrap_or(slots[first.task as usize].uses);
+            let on_margin = peers(self, &first).unwrap_or(slots[first.task as usize].uses);
             let rate = taken(self).room_for(on_margin, cu);
-            (rate * on_margin.cu() > cu * DUST).then_some((*first, rate))
+            (rate * on_margin.cu() > cu * DUST).then_some((first, rate))
         });
 
         let mut start = |task: u32, needs_full: bool| {
@@ -244,7 +281,7 @@ impl Queue {
         self.rigid.head()?;
         let (is_fifo, others) = (self.policy == Policy::Fifo, [&self.full, &self.held]);
         let wanted_ahead = |head: Key, slots: &[Slot]| {
-            let ahead = others.iter().filter(|_| is_fifo).flat_map(|keys| keys.range(..head));
+            let ahead = others.iter().filter(|_| is_fifo).flat_map(|keys| keys.keys_before(head));
             let sums = ahead.scan(Resources::default(), |sum, key| {
                 let was_within = sum.cu() <= cu;
                 *sum = *sum + slots[key.task as usize].at_ceiling();
@@ -284,14 +321,14 @@ impl Queue {
 
     fn make_full(&mut self, key: Key, now: f64, slot: &mut Slot) {
         slot.full_since = Some(now);
-        self.full.insert(key);
-        self.full_by_finish.insert((sortable(now + slot.work / slot.ceiling), key.task));
+        slot.ticket = self.full.insert(key);
+        self.full_by_finish.push(slot.finish(), key.task);
         self.full_use += slot.at_ceiling();
         self.newly_full.push(key.task);
     }
 
     fn hold(&mut self, key: Key, slot: &mut Slot) {
-        self.held.insert(key);
+        slot.ticket = self.held.insert(key);
         if self.policy == Policy::Fair {
             let class = self.classes.entry(key.rank).or_default();
             slot.work += class.served;
@@ -304,13 +341,13 @@ impl Queue {
     /// Takes a task out of either set, leaving in its slot the work that it has left.
     fn release(&mut self, key: Key, now: f64, slot: &mut Slot) {
         if let Some(since) = slot.full_since.take() {
-            self.full.remove(&key);
-            self.full_by_finish.remove(&(sortable(since + slot.work / slot.ceiling), key.task));
+            self.full.remove(key, slot.ticket);
+            self.forget_finish(key.task);
             self.full_use -= slot.at_ceiling();
             slot.work -= slot.ceiling * (now - since);
             return;
         }
-        self.held.remove(&key);
+        self.held.remove(key, slot.ticket);
         if let Some(class) = self.classes.get_mut(&key.rank) {
             class.by_finish.remove(&(sortable(slot.work), key.task));
             slot.work -= class.served;
@@ -321,22 +358,36 @@ impl Queue {
         }
     }
 
-    fn find_next(&self, slots: &[Slot]) -> (f64, u32) {
-        let full = self.full_by_finish.first().map(|&(_, task)| {
-            let slot = &slots[task as usize];
-            (slot.full_since.unwrap_or_default() + slot.work / slot.ceiling, task)
-        });
+    fn forget_finish(&mut self, task: u32) {
+        if self.full_by_finish.first().is_some_and(|first| first.1 == task) {
+            self.full_by_finish.pop();
+        }
+    }
+
+    fn drop_stale_finishes(&mut self, slots: &[Slot]) {
+        if self.full_by_finish.len() > 4 * self.full.len() + FREE_STALE_FINISHES {
+            self.full_by_finish = Agenda::default();
+            self.full.keys().for_each(|key| self.full_by_finish.push(slots[key.task as usize].finish(), key.task));
+        }
+        while self.full_by_finish.len() > self.full.len()
+            && let Some((finish, task)) = self.full_by_finish.first()
+            && (Self::is_held(&slots[task as usize]) || slots[task as usize].finish().to_bits() != finish.to_bits())
+        {
+            self.full_by_finish.pop();
+        }
+    }
+
+    fn find_next(&mut self, slots: &[Slot]) -> (f64, u32) {
+        self.drop_stale_finishes(slots);
         let marginal = self.margin.map(|(first, rate)| {
             let class =
                 self.classes.get(&first.rank).and_then(|class| Some((class.by_finish.first()?.1, class.served)));
             let (task, served) = class.unwrap_or((first.task, 0.0));
             (self.margin_since + (slot_work(slots, task) - served) / rate, task)
         });
-        full.into_iter()
-            .chain(marginal)
-            .chain(self.rigid.next_finish(slots))
-            .min_by(|one, other| one.0.total_cmp(&other.0))
-            .unwrap_or((f64::INFINITY, 0))
+        let earlier = |first: (f64, u32), other: Option<(f64, u32)>| other.filter(|it| it.0 < first.0).unwrap_or(first);
+        let full = self.full_by_finish.first().unwrap_or((f64::INFINITY, 0));
+        earlier(earlier(full, marginal), self.rigid.next_finish(slots))
     }
 }
 

@@ -20,6 +20,10 @@ impl Resources {
         self.0[0].max(self.0[1])
     }
 
+    pub(super) fn max(self, other: Self) -> Self {
+        Self([self.0[0].max(other.0[0]), self.0[1].max(other.0[1])])
+    }
+
     /// How many times `more` fits in `cu` beside these.
     pub(super) fn room_for(self, more: Self, cu: f64) -> f64 {
         let used = self.0.into_iter().zip(more.0).filter(|(_, more)| *more > 0.0);
@@ -44,12 +48,18 @@ impl Mul<f64> for Resources {
 }
 
 /// A sum that is exactly 0 again once all that was added has been taken away.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Tally([Fixed; 2]);
 
 impl Tally {
     pub fn get(&self) -> Resources {
-        Resources(self.0.map(Fixed::get))
+        Resources([self.0[0].get(), self.0[1].get()])
+    }
+
+    /// Gives the new sum.
+    pub fn add(&mut self, more: &Self) -> Resources {
+        self.0.iter_mut().zip(more.0).for_each(|(sum, amount)| *sum += amount);
+        self.get()
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::queue::{Key, Slot, sortable};
+use super::agenda::sortable;
+use super::queue::{Key, Slot};
 use super::resources::{Resources, Tally};
 
 /// How far down the line `backfill` looks. Real schedulers have such a limit too.
@@ -14,10 +15,6 @@ pub(super) struct RigidTasks {
     /// By finish.
     running: BTreeSet<(i64, u32)>,
     running_use: Tally,
-}
-
-fn finish(slot: &Slot) -> f64 {
-    slot.full_since.unwrap_or_default() + slot.work / slot.ceiling
 }
 
 impl RigidTasks {
@@ -38,7 +35,7 @@ impl RigidTasks {
     }
 
     pub fn next_finish(&self, slots: &[Slot]) -> Option<(f64, u32)> {
-        self.running().next().map(|task| (finish(&slots[task as usize]), task))
+        self.running().next().map(|task| (slots[task as usize].finish(), task))
     }
 
     /// One that has started already comes from another group, and goes on.
@@ -54,7 +51,7 @@ impl RigidTasks {
     pub fn remove(&mut self, key: Key, now: f64, slot: &mut Slot) {
         self.waiting.remove(&key);
         if let Some(since) = slot.full_since {
-            self.running.remove(&(sortable(finish(slot)), key.task));
+            self.running.remove(&(sortable(slot.finish()), key.task));
             self.running_use -= slot.at_ceiling();
             (slot.work, slot.full_since) = (slot.work - slot.ceiling * (now - since), None);
         }
@@ -74,10 +71,10 @@ impl RigidTasks {
         let Some(head) = self.head() else { return };
         let (mut head_start, mut use_then) = (now, self.running_use() + slots[head.task as usize].at_ceiling());
         for slot in self.running().map(|task| &slots[task as usize]) {
-            if use_then.cu() <= cu && finish(slot) > head_start + super::TOGETHER_SECONDS {
+            if use_then.cu() <= cu && slot.finish() > head_start + super::TOGETHER_SECONDS {
                 break;
             }
-            (head_start, use_then) = (finish(slot), use_then + slot.at_ceiling() * -1.0);
+            (head_start, use_then) = (slot.finish(), use_then + slot.at_ceiling() * -1.0);
         }
         for key in self.waiting.iter().skip(1).take(BACKFILL_DEPTH).copied().collect::<Vec<_>>() {
             let slot = &mut slots[key.task as usize];
@@ -93,7 +90,7 @@ impl RigidTasks {
     fn start(&mut self, key: Key, now: f64, slot: &mut Slot) {
         self.waiting.remove(&key);
         (slot.start, slot.full_since) = (slot.start.min(now), Some(now));
-        self.running.insert((sortable(finish(slot)), key.task));
+        self.running.insert((sortable(slot.finish()), key.task));
         self.running_use += slot.at_ceiling();
     }
 }

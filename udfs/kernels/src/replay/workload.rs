@@ -1,5 +1,7 @@
 //! The tasks to replay, and what each waits for. Times are seconds from when the first task was submitted.
 
+use rayon::prelude::*;
+
 use super::Resources;
 use super::lags::fit_lags;
 use crate::calendar::SECOND_US;
@@ -100,6 +102,19 @@ impl Task {
         if self.is_rigid { 0.0 } else { self.lag }
     }
 
+    /// What it must do at its own ceiling.
+    pub(super) fn first_work(&self) -> f64 {
+        match self.is_rigid {
+            true => self.work + self.lag * self.ceiling,
+            false => self.work - self.narrow.map_or(0.0, |stage| stage.work),
+        }
+    }
+
+    /// What it does after that, if anything.
+    pub(super) fn last_stage(&self) -> Option<Stage> {
+        self.narrow.filter(|stage| stage.ceiling < self.ceiling)
+    }
+
     /// The same work at this average rate, with a first stage of this many cores.
     pub(super) fn in_stages(&self, average_cores: f64, wide_cores: f64) -> Self {
         let ceiling = wide_cores.max(average_cores).min(MAX_CEILING);
@@ -114,15 +129,25 @@ pub struct Edge {
     pub lag: f64,
 }
 
+/// What a task's edges depend on. It is small, as they are looked up in no order.
+struct Times {
+    ready_us: i64,
+    start_us: i64,
+    end_us: i64,
+    is_marker: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct Workload {
     origin_us: i64,
     /// In order of recorded start, so parents come before their children.
     pub tasks: Vec<Task>,
-    /// The tasks without parents, in order of release.
-    pub(super) roots: Vec<u32>,
+    /// In order of parent.
     edges: Vec<Edge>,
     first_edges: Vec<u32>,
+    /// In order of child: each parent, and the edge's place.
+    parent_edges: Vec<(u32, u32)>,
+    first_parent_edges: Vec<u32>,
     pub max_gap_seconds: f64,
     /// Edges whose child started before its parent ended.
     pub backward_edges: usize,
@@ -136,7 +161,7 @@ impl Workload {
             .zip(records)
             .map(|(place, record)| (record.start_us, record.end_us > record.start_us, record.id_rank, place))
             .collect();
-        order.sort_unstable();
+        order.par_sort_unstable();
         let submit_us = |record: &Recorded| record.submit_us.filter(|&at_us| at_us <= record.start_us);
         let ready_us = |record: &Recorded| submit_us(record).unwrap_or(record.start_us);
         let origin_us = records.iter().map(ready_us).min().unwrap_or(0);
@@ -147,12 +172,13 @@ impl Workload {
             if record.end_us == record.start_us { record.end_us + SECOND_US } else { record.end_us }
         };
         let mut weights: Vec<f64> = records.iter().map(|record| record.priority_weight + 0.0).collect();
+        weights.dedup();
         weights.sort_unstable_by(|one, other| other.total_cmp(one));
         weights.dedup();
 
-        let mut places = vec![0; records.len()];
-        let mut tasks = Vec::with_capacity(records.len());
-        for (place, (_, _, id_rank, record)) in (0..).zip(order) {
+        let mut places = vec![0_u32; records.len()];
+        (0..).zip(&order).for_each(|(place, entry)| places[entry.3 as usize] = place);
+        let task = |&(_, _, id_rank, record): &(i64, bool, u32, u32)| {
             let given = &records[record as usize];
             let average_cores = given.cpu_seconds / seconds(end_us(given) - given.start_us);
             let is_rigid = given.is_rigid && given.cpu_seconds > 0.0;
@@ -166,8 +192,10 @@ impl Workload {
             let narrow = Stage::narrow(given.cpu_seconds * growth, average_cores, most_cores)
                 .map(|stage| Stage { ceiling: scaled(stage.ceiling), ..stage })
                 .filter(|stage| given.has_stages && !is_rigid && stage.ceiling > 0.0 && stage.ceiling < ceiling);
-            places[record as usize] = place;
-            tasks.push(Task {
+            // A scheduler's marker takes no time, and must not cut the chain that runs through it.
+            let is_marker = given.cpu_seconds == 0.0 && given.end_us == given.start_us;
+            let times = Times { ready_us: ready_us(given), start_us: given.start_us, end_us: end_us(given), is_marker };
+            let task = Task {
                 record,
                 id_rank,
                 recorded_start: seconds(given.start_us - origin_us),
@@ -185,44 +213,58 @@ impl Workload {
                 group: given.group,
                 rank: weights.partition_point(|&weight| weight > given.priority_weight) as u32,
                 parents: 0,
-            });
-        }
+            };
+            (task, times)
+        };
+        let (mut tasks, mut times) = (Vec::new(), Vec::new());
+        order.par_iter().map(task).unzip_into_vecs(&mut tasks, &mut times);
 
-        let mut pairs: Vec<(u32, u32)> =
-            edges.iter().map(|&(parent, child)| (places[parent as usize], places[child as usize])).collect();
-        pairs.sort_unstable();
+        let mut pairs: Vec<u64> = edges
+            .par_iter()
+            .map(|&(parent, child)| u64::from(places[parent as usize]) << 32 | u64::from(places[child as usize]))
+            .collect();
+        pairs.par_sort_unstable();
         pairs.dedup();
         let (mut kept, mut first_edges) = (Vec::with_capacity(pairs.len()), vec![0; tasks.len() + 1]);
-        for &(parent, child) in &pairs {
-            let record = |task: u32| &records[tasks[task as usize].record as usize];
-            let [gap, submit_gap] =
-                [record(child).start_us, ready_us(record(child))].map(|at_us| seconds(at_us - end_us(record(parent))));
-            // A scheduler's marker takes no time, and must not cut the chain that runs through it.
-            let is_marker = record(parent).cpu_seconds == 0.0 && record(parent).end_us == record(parent).start_us;
-            if gap >= 0.0 || (is_marker && parent < child) {
-                let parent_end = tasks[parent as usize].recorded_end;
-                let follower = &mut tasks[child as usize];
-                follower.parents += 1;
-                follower.recorded_ready = follower.recorded_ready.max(parent_end).min(follower.recorded_start);
+        // By child: how many parents it has, when the last ended, and whether it only follows them.
+        let mut inputs = vec![(0, i64::MIN, false); tasks.len()];
+        for (parent, child) in pairs.iter().map(|&pair| ((pair >> 32) as u32, pair as u32)) {
+            let (before, after) = (&times[parent as usize], &times[child as usize]);
+            let [gap, submit_gap] = [after.start_us, after.ready_us].map(|at_us| seconds(at_us - before.end_us));
+            if gap >= 0.0 || (before.is_marker && parent < child) {
+                let (parents, last_end_us, follows) = &mut inputs[child as usize];
+                (*parents, *last_end_us) = (*parents + 1, before.end_us.max(*last_end_us));
                 // One that was submitted while its parent ran follows it at once, and is never ready before that submission.
-                if (-ROUNDING_SECONDS..=max_gap_seconds).contains(&submit_gap) {
-                    follower.release = f64::NEG_INFINITY;
-                }
+                *follows |= (-ROUNDING_SECONDS..=max_gap_seconds).contains(&submit_gap);
                 kept.push(Edge { child, lag: submit_gap.max(gap.min(0.0)).min(max_gap_seconds) });
                 first_edges[parent as usize + 1] += 1;
             }
+        }
+        for (task, &(parents, last_end_us, follows)) in tasks.iter_mut().zip(&inputs).filter(|(_, input)| input.0 > 0) {
+            task.parents = parents;
+            task.recorded_ready = task.recorded_ready.max(seconds(last_end_us - origin_us)).min(task.recorded_start);
+            task.release = if follows { f64::NEG_INFINITY } else { task.release };
         }
         for place in 1..first_edges.len() {
             first_edges[place] += first_edges[place - 1];
         }
         let backward_edges = pairs.len() - kept.len();
-        let mut workload =
-            Self { origin_us, tasks, roots: Vec::new(), backward_edges, edges: kept, first_edges, max_gap_seconds };
-        let mut tasks = workload.tasks.clone();
+        let (parent_edges, first_parent_edges) = by_child(inputs.iter().map(|input| input.0), &kept, &first_edges);
+        let mut workload = Self {
+            origin_us,
+            tasks,
+            edges: kept,
+            first_edges,
+            parent_edges,
+            first_parent_edges,
+            max_gap_seconds,
+            backward_edges,
+        };
         if has_waits {
+            let mut tasks = workload.tasks.clone();
             fit_lags(&mut tasks);
+            workload.replace_tasks(tasks);
         }
-        workload.replace_tasks(tasks);
         workload
     }
 
@@ -231,18 +273,24 @@ impl Workload {
         let later = |task: &Task, place: usize| task.lag_before_asking() - self.tasks[place].lag_before_asking();
         self.edges.iter_mut().for_each(|edge| edge.lag += later(&tasks[edge.child as usize], edge.child as usize));
         tasks.iter_mut().enumerate().for_each(|(place, task)| task.release += later(task, place));
-        (self.roots, self.tasks) = (roots_of(&tasks), tasks);
+        self.tasks = tasks;
     }
 
     /// The same tasks without their dependencies, each asking for CU at a given time.
     pub(super) fn released_at(&self, releases: impl Iterator<Item = f64>) -> Self {
         let tasks: Vec<Task> =
             self.tasks.iter().zip(releases).map(|(task, release)| Task { release, parents: 0, ..*task }).collect();
-        Self { roots: roots_of(&tasks), edges: Vec::new(), first_edges: vec![0; tasks.len() + 1], tasks, ..*self }
+        let (first_edges, first_parent_edges) = (vec![0; tasks.len() + 1], vec![0; tasks.len() + 1]);
+        Self { edges: Vec::new(), first_edges, parent_edges: Vec::new(), first_parent_edges, tasks, ..*self }
     }
 
     pub fn children(&self, parent: usize) -> &[Edge] {
         &self.edges[self.first_edges[parent] as usize..self.first_edges[parent + 1] as usize]
+    }
+
+    pub(super) fn parents(&self, child: usize) -> impl Iterator<Item = (u32, &Edge)> {
+        let places = self.first_parent_edges[child] as usize..self.first_parent_edges[child + 1] as usize;
+        self.parent_edges[places].iter().map(|&(parent, edge)| (parent, &self.edges[edge as usize]))
     }
 
     pub fn instant_us(&self, seconds: f64) -> i64 {
@@ -254,10 +302,22 @@ impl Workload {
     }
 }
 
-fn roots_of(tasks: &[Task]) -> Vec<u32> {
-    let mut roots: Vec<u32> = (0..tasks.len() as u32).filter(|&task| tasks[task as usize].parents == 0).collect();
-    roots.sort_by(|&one, &other| tasks[one as usize].release.total_cmp(&tasks[other as usize].release));
-    roots
+/// Each edge's parent and place, in order of child, and where each child's begin.
+fn by_child(
+    parent_counts: impl Iterator<Item = u32>,
+    edges: &[Edge],
+    first_edges: &[u32],
+) -> (Vec<(u32, u32)>, Vec<u32>) {
+    let mut firsts = vec![0];
+    parent_counts.enumerate().for_each(|(child, parents)| firsts.push(firsts[child] + parents));
+    let (mut parent_edges, mut next) = (vec![(0, 0); edges.len()], firsts.clone());
+    for (parent, places) in (0..).zip(first_edges.windows(2)) {
+        for place in places[0]..places[1] {
+            let next = &mut next[edges[place as usize].child as usize];
+            (parent_edges[*next as usize], *next) = ((parent, place), *next + 1);
+        }
+    }
+    (parent_edges, firsts)
 }
 
 /// The nodes of one cycle in order, if there is any.

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
+
 use super::{Attempt, LEAST_DAYS, Run};
 use crate::calendar::SECOND_US;
 
@@ -21,10 +23,13 @@ pub(super) fn late_starts(attempts: &[Attempt], runs: &[Run], edges: &[(u32, u32
     }
     let mut has_lineage = vec![false; attempts.len()];
     let mut by_child: Vec<(u32, u32)> = edges.iter().map(|&(parent, child)| (child, parent)).collect();
-    by_child.sort_unstable();
+    by_child.par_sort_unstable();
+    let mut first_edges = vec![0; attempts.len() + 1];
+    by_child.iter().for_each(|edge| first_edges[edge.0 as usize + 1] += 1);
+    (1..first_edges.len()).for_each(|task| first_edges[task] += first_edges[task - 1]);
     by_child.iter().flat_map(|&(child, parent)| [child, parent]).for_each(|task| has_lineage[task as usize] = true);
     let mut order: Vec<u32> = (0..attempts.len() as u32).collect();
-    order.sort_unstable_by_key(|&task| (attempts[task as usize].start_us, attempts[task as usize].end_us));
+    order.par_sort_by_cached_key(|&task| (attempts[task as usize].start_us, attempts[task as usize].end_us));
 
     let mut delays_us = vec![0; attempts.len()];
     let mut delays_by_run_us = vec![0; runs.len()];
@@ -35,8 +40,7 @@ pub(super) fn late_starts(attempts: &[Attempt], runs: &[Run], edges: &[(u32, u32
         if run.is_extra {
             continue;
         }
-        let parents =
-            by_child[by_child.partition_point(|edge| edge.0 < task)..].iter().take_while(|edge| edge.0 == task);
+        let parents = &by_child[first_edges[task as usize]..first_edges[task as usize + 1]];
         let (mut delay_us, mut follows_a_parent) = (0, false);
         for &(_, parent) in parents {
             let idle_us = attempt.start_us - attempts[parent as usize].end_us - pause_us;

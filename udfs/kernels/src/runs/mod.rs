@@ -7,7 +7,9 @@ mod followers;
 mod grouping;
 mod habits;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
 
 pub use self::followers::{TimedEdge, timed_edges};
 use crate::calendar::Zone;
@@ -74,19 +76,23 @@ pub struct Runs {
 
 /// `edges` are pairs of places among the attempts, parent first. A pause of `pause_us` or more ends a run.
 pub fn describe(attempts: &[Attempt], edges: &[(u32, u32)], pause_us: i64, zone: &dyn Zone) -> Runs {
-    let history_days = attempts.iter().map(|attempt| zone.day(attempt.start_us)).collect::<HashSet<_>>().len();
+    let history_days = attempts.par_iter().map(|attempt| zone.day(attempt.start_us)).collect::<BTreeSet<_>>().len();
     let mut order: Vec<u32> = (0..attempts.len() as u32).collect();
-    order.sort_unstable_by_key(|&place| {
+    order.par_sort_by_cached_key(|&place| {
         let Attempt { job, instance, cycle, start_us, end_us, .. } = attempts[place as usize];
         (job, instance, cycle, start_us, end_us)
     });
     let job_of = |place: &u32| attempts[*place as usize].job;
-    let mut runs = Vec::new();
-    for tasks in order.chunk_by(|one, next| job_of(one).is_some() && job_of(one) == job_of(next)) {
+    let runs_of_job = |tasks: &[u32]| {
         let mut of_job = grouping::runs_of_job(attempts, tasks, pause_us);
         if job_of(&tasks[0]).is_some() {
             habits::describe_job(attempts, &mut of_job, history_days, zone);
         }
+        of_job
+    };
+    let jobs = order.par_chunk_by(|one, next| job_of(one).is_some() && job_of(one) == job_of(next));
+    let mut runs = Vec::with_capacity(attempts.len());
+    for of_job in jobs.map(runs_of_job).collect::<Vec<_>>() {
         let first = runs.len();
         runs.extend(of_job.into_iter().map(|run| Run { regular: first + run.regular, ..run }));
     }

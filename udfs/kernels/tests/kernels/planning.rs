@@ -3,7 +3,8 @@ use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, SECOND_US};
 use capsql_kernels::planning::{
-    Allowance, Deadlines, ElasticRules, Promise, SLOT_US, cheapest_elastic, least_capacity,
+    Allowance, Change, Deadlines, Effect, ElasticRules, Offer, Promise, SLOT_US, Scenario, cheapest_elastic,
+    find_savings, least_capacity,
 };
 use capsql_kernels::replay::{Assumptions, Policy, Recorded, Supply, Workload, replay, unthrottle};
 use chrono::Utc;
@@ -32,7 +33,7 @@ impl Warehouse {
 
     fn need(&self, policy: Policy) -> f64 {
         let (workload, supply) = (self.workload(), pool(1.0, policy));
-        let deadlines = Deadlines::new(&workload, &self.promises(), MAX_DELAY_SECONDS, &supply, &GO_ON).unwrap();
+        let deadlines = Deadlines::new(&workload, &self.promises(), MAX_DELAY_SECONDS, &GO_ON);
         least_capacity(&deadlines, &supply, 0).unwrap().total_cu.unwrap() as f64
     }
 
@@ -89,7 +90,8 @@ fn a_history_with_room_to_spare_is_left_alone() {
 #[test]
 fn the_least_capacity_passes_and_one_cu_fewer_fails() {
     for (seed, late_days_allowed, late_share) in [(0, 0, 0.0), (1, 1, 0.05), (2, 3, 0.3), (3, 0, 0.05)] {
-        let made = warehouse(seed, 6, 1);
+        // Large enough for each day to be searched alone.
+        let made = warehouse(seed, 6, 4);
         let (workload, mut promises, supply) = (made.workload(), made.promises(), pool(1.0, Policy::Fifo));
         // Some can't be kept, and a day's ad-hoc tasks must be quick but may fail in part.
         for (task, promise) in made.tasks.iter().zip(promises.iter_mut().flatten()) {
@@ -100,7 +102,7 @@ fn the_least_capacity_passes_and_one_cu_fewer_fails() {
                 promise.due_us = task.end_us - i64::from(task.id_rank % 3 + 1) * 1000 * SECOND_US;
             }
         }
-        let deadlines = Deadlines::new(&workload, &promises, MAX_DELAY_SECONDS, &supply, &GO_ON).unwrap();
+        let deadlines = Deadlines::new(&workload, &promises, MAX_DELAY_SECONDS, &GO_ON);
         let least = least_capacity(&deadlines, &supply, late_days_allowed).unwrap();
         let late_dates = |total_cu: u64| {
             let replayed = replay(&workload, &pool(total_cu as f64, Policy::Fifo), &GO_ON, &mut ()).unwrap();
@@ -131,9 +133,9 @@ fn the_least_capacity_passes_and_one_cu_fewer_fails() {
 fn an_elastic_schedule_is_on_time_within_the_rules_and_cheaper() {
     let rules = ElasticRules { least_reserved_cu: 50, step_cu: 50, most_elastic_cu: 10_000, daily_hour_price: 0.063 };
     for seed in 0..4 {
-        let made = warehouse(seed, 4, 2);
+        let made = warehouse(seed, 4, 2 + seed as usize);
         let (workload, supply, flat_cu) = (made.workload(), pool(1.0, Policy::Fifo), made.need(Policy::Fifo));
-        let deadlines = Deadlines::new(&workload, &made.promises(), MAX_DELAY_SECONDS, &supply, &GO_ON).unwrap();
+        let deadlines = Deadlines::new(&workload, &made.promises(), MAX_DELAY_SECONDS, &GO_ON);
         let found = cheapest_elastic(&deadlines, &supply, flat_cu as u64, rules, 0).unwrap();
         assert!(
             found.reserved_cu >= 50 && found.elastic_cu.iter().all(|cu| cu % 50 == 0 && *cu <= found.reserved_cu),
@@ -147,4 +149,74 @@ fn an_elastic_schedule_is_on_time_within_the_rules_and_cheaper() {
         let bought = Supply { elastic, ..pool(found.reserved_cu as f64, Policy::Fifo) };
         assert_eq!(deadlines.verdict(&deadlines.replay(&bought).unwrap()).late_tasks, 0);
     }
+}
+
+#[test]
+fn a_change_that_is_first_tried_on_a_few_days_saves_what_it_does_on_all() {
+    let made = warehouse(2, 6, 4);
+    // Half the work of every fourth job: on all days, and on each day alone, of which at most one sets the need.
+    let change = |day: Option<i64>| {
+        let is_chosen = |task: &Recorded| {
+            let own_day = (task.start_us - made.tasks[0].start_us + HOUR_US) / DAY_US;
+            task.job.is_some_and(|job| job % 4 == 0) && day.is_none_or(|day| day == own_day)
+        };
+        let records = (0..).zip(&made.tasks).filter(|(_, task)| is_chosen(task)).map(|(place, _)| place).collect();
+        Change { records, effect: Effect { work_factor: Some(0.5), ..Effect::default() }, ..Change::default() }
+    };
+    let changes: Vec<Change> = (0..6).map(Some).chain([None]).map(change).collect();
+    let scenario = Scenario {
+        records: made.tasks.clone(),
+        promises: made.promises(),
+        supply: pool(1.0, Policy::Fifo),
+        priority_weights: &vec![1.0; made.tasks.len()],
+        edges: &made.edges,
+        assumptions: Assumptions::default(),
+        max_delay_seconds: MAX_DELAY_SECONDS,
+        cancelled: &GO_ON,
+    };
+    let rules = ElasticRules { least_reserved_cu: 1, step_cu: 0, most_elastic_cu: 0, daily_hour_price: 0.0 };
+    let savings = find_savings(&scenario, &changes, Offer { rules, reserved_step_cu: 1, on_time: 1.0 }).unwrap();
+
+    let need_after = |change: &Change| {
+        let mut tasks = made.tasks.clone();
+        change.records.iter().for_each(|&place| tasks[place as usize].cpu_seconds /= 2.0);
+        Warehouse { tasks, edges: made.edges.clone() }.need(Policy::Fifo) as u64
+    };
+    let before = made.need(Policy::Fifo) as u64;
+    let expected: Vec<(usize, u64)> =
+        changes.iter().map(need_after).enumerate().filter(|(_, cu)| *cu <= before - before / 100).collect();
+    assert!((1..=2).contains(&expected.len()), "{expected:?}");
+    assert_eq!(savings.iter().map(|it| (it.changes[0], it.priced.needed_cu)).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn the_searches_give_the_same_on_any_number_of_threads() {
+    let made = warehouse(1, 5, 4);
+    let (workload, supply) = (made.workload(), pool(1.0, Policy::Fifo));
+    let rules = ElasticRules { least_reserved_cu: 50, step_cu: 50, most_elastic_cu: 10_000, daily_hour_price: 0.063 };
+    let search = || {
+        let deadlines = Deadlines::new(&workload, &made.promises(), MAX_DELAY_SECONDS, &GO_ON);
+        let flat_cu = least_capacity(&deadlines, &supply, 0).unwrap().total_cu.unwrap();
+        (flat_cu, cheapest_elastic(&deadlines, &supply, flat_cu, rules, 0).unwrap())
+    };
+    let on = |threads: usize| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(search);
+    assert_eq!(on(1), on(5));
+}
+
+#[test]
+fn a_load_that_only_touches_the_total_still_has_stages() {
+    // Their rates vary from night to night, so they are taken to have stages.
+    let made = warehouse(5, 3, 40);
+    let workload = made.workload();
+    let changes = workload
+        .tasks
+        .iter()
+        .flat_map(|task| [(task.recorded_end, -task.ceiling), (task.recorded_start, task.ceiling)]);
+    let mut changes: Vec<(f64, f64)> = changes.collect();
+    changes.sort_by(|one, other| one.partial_cmp(other).unwrap());
+    let loads = changes.iter().scan(0.0, |load, change| Some(*load + change.1).inspect(|sum| *load = *sum));
+    let supply = pool(loads.fold(0.0, f64::max).ceil(), Policy::Fifo);
+    let jobs: Vec<Option<u32>> = workload.tasks.iter().map(|task| made.tasks[task.record as usize].job).collect();
+    let estimate = unthrottle(&workload, &supply, &jobs, &vec![f64::MAX; jobs.len()], &GO_ON).unwrap();
+    assert!(estimate.assumed_width.iter().flatten().count() > jobs.len() / 2);
 }

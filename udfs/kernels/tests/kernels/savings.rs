@@ -35,7 +35,7 @@ fn recorded(tasks: &[Task]) -> (Vec<Recorded>, Vec<Option<Promise>>) {
 /// The least total from which every larger one is on time too.
 fn need(records: &[Recorded], promises: &[Option<Promise>]) -> u64 {
     let workload = Workload::new(records, &[], Assumptions::default());
-    let deadlines = Deadlines::new(&workload, promises, 0.0, &pool(1.0, Policy::Fifo), &GO_ON).unwrap();
+    let deadlines = Deadlines::new(&workload, promises, 0.0, &GO_ON);
     let is_late = |cu: &u64| !deadlines.late(&deadlines.replay(&pool(*cu as f64, Policy::Fifo)).unwrap()).is_empty();
     (1..=240).rfind(is_late).unwrap_or(0) + 1
 }
@@ -95,7 +95,7 @@ proptest! {
     fn pressure_is_the_work_beside_late_tasks(tasks in tasks(), total_cu in 5..60u32) {
         let (records, promises) = recorded(&tasks);
         let (workload, supply) = (Workload::new(&records, &[], Assumptions::default()), pool(total_cu.into(), Policy::Fifo));
-        let deadlines = Deadlines::new(&workload, &promises, 0.0, &supply, &GO_ON).unwrap();
+        let deadlines = Deadlines::new(&workload, &promises, 0.0, &GO_ON);
         let replayed = deadlines.replay(&supply).unwrap();
         let late: Vec<usize> = deadlines.late(&replayed).iter().map(|late| late.task as usize).collect();
         for (task, found) in pressure(&deadlines, &supply).unwrap().into_iter().enumerate() {

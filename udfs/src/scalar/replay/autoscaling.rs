@@ -35,7 +35,7 @@ fn metered(model: &Model, workload: &Workload, supply: &Supply, rules: Rules) ->
 
 /// Each change of the billed level, on the model's total.
 pub fn billed_levels(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload(Scope::Planned)?;
+    let workload = model.planned()?;
     let (replayed, levels) = metered(model, &workload, &model.supply, rules_of(&Rows::of(&call.raw(1)?)?, 0)?)?;
     model.check_all_end(&workload, &replayed.end)?;
     Ok(vec![integers(levels.iter().map(|level| level.0)), doubles(levels.iter().map(|level| level.1))])
@@ -59,8 +59,7 @@ pub fn try_autoscaling(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
             (records[record].cpu_seconds, promises[record]) = (0.0, None);
         }
         let (workload, cancelled) = (model.workload_of(&records, model.assumptions)?, model.statement.cancelled());
-        let deadlines =
-            Deadlines::new(&workload, &promises, model.max_delay_seconds, &model.supply, cancelled).map_err(refused)?;
+        let deadlines = Deadlines::new(&workload, &promises, model.max_delay_seconds, cancelled);
         let late_days_allowed = deadlines.late_days_allowed(on_time);
         let needed_cu = match rows.iter().any(|&row| at(&maximums, row).is_none()) {
             true => least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?.total_cu,
@@ -92,7 +91,7 @@ pub fn try_autoscaling(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let [rows, counts @ ..] = [0, 1, 2, 3].map(|column| integers(trials.iter().map(|trial| trial.0[column] as i64)));
     let figures = [0, 1, 2].map(|column| doubles(trials.iter().map(|trial| trial.1[column])));
     // Every workload has its tasks in the same order.
-    let late = named(model, &model.workload(Scope::Planned)?, &worst)?;
+    let late = named(model, &*model.planned()?, &worst)?;
     let of_trials = [&[take(options.column("option")?, &rows, None)?][..], &counts, &figures, &late].concat();
     let trial_of_row = integers(billed.iter().map(|level| level.0));
     let mut columns =

@@ -4,13 +4,13 @@
 
 use std::collections::BTreeSet;
 
-use capsql_kernels::replay::{Assumptions, JobSpeeds, Recorded, Sample, Supply, replay};
+use capsql_kernels::replay::{Assumptions, JobSpeeds, Recorded, Sample, Supply, Timetable};
 use datafusion::arrow::array::ArrayRef;
 use datafusion::error::Result;
 
 use super::model::{Model, Scope};
 use super::quantile;
-use super::throttling::{Epoch, on_ample_cu, recorded_supply};
+use super::throttling::{Epoch, as_recorded, on_ample_cu, recorded_supply};
 use crate::scalar::rows::{Rows, at, doubles, integers, texts};
 use crate::scalar::{Call, refused};
 
@@ -56,7 +56,8 @@ impl<'a> History<'a> {
         for mut epoch in Epoch::all(model, &Rows::listed(&call.raw(2)?, 0)?)? {
             if epoch.is_total_known {
                 epoch.supply = model.supply_of(epoch.supply.total_cu, &call.raw(1)?, 0)?;
-                let supply = recorded_supply(model, &epoch, &epoch.own_work(&recorded, &recorded))?;
+                let own = epoch.own_work(&recorded, &recorded);
+                let supply = recorded_supply(model, &epoch, &as_recorded(model, &own)?, &own)?;
                 epochs.extend(supply.map(|supply| (epoch, supply)));
             }
         }
@@ -67,11 +68,12 @@ impl<'a> History<'a> {
     fn earlier_speeds(&self) -> Result<JobSpeeds> {
         let mut samples = Vec::new();
         for (epoch, supply) in &self.epochs {
-            let mut earlier = epoch.own_work(&self.recorded, &self.recorded);
+            let mut earlier = epoch.own_work(&self.recorded, &self.recorded).into_owned();
             for (record, _) in earlier.iter_mut().zip(&self.is_later).filter(|(_, is_later)| **is_later) {
                 (record.cpu_seconds, record.job) = (0.0, None);
             }
-            let (workload, estimate) = on_ample_cu(self.model, &earlier, supply)?;
+            let workload = as_recorded(self.model, &earlier)?;
+            let estimate = on_ample_cu(self.model, &workload, &earlier, supply)?;
             samples.extend(workload.tasks.iter().enumerate().filter_map(|(place, task)| {
                 let seconds = estimate.end[place] - estimate.start[place];
                 Some(Sample { job: earlier[task.record as usize].job?, work: task.work, seconds })
@@ -126,7 +128,8 @@ impl<'a> History<'a> {
                 self.model.workload_of(&records, Assumptions { growth: 1.0, ..self.model.assumptions })?;
             let rows: Vec<usize> = workload.tasks.iter().map(|task| task.record as usize).collect();
             workload.retime(&rows.iter().map(|&row| ample_seconds(row)).collect::<Vec<_>>());
-            let replayed = replay(&workload, supply, self.model.statement.cancelled(), &mut ()).map_err(refused)?;
+            let replayed =
+                Timetable::new(&workload).replay(supply, self.model.statement.cancelled()).map_err(refused)?;
             self.model.check_all_end(&workload, &replayed.end)?;
             let error = |(row, end): (usize, f64)| (row, end - workload.seconds(self.recorded[row].end_us));
             errors.extend(rows.into_iter().zip(replayed.end).filter(|(row, _)| is_own(*row)).map(error));

@@ -13,13 +13,15 @@ mod throttling;
 use std::collections::HashMap;
 
 use capsql_kernels::planning::who_blocked;
-use capsql_kernels::replay::{Task, replay};
+use capsql_kernels::replay::{Task, Timetable};
 use capsql_kernels::statistics;
+use capsql_planner::{Purity, Takes};
 use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use self::model::{Model, Scope};
+use self::model::Model;
 use super::rows::{doubles, integers, table_kernel, texts};
 use super::{Call, Function, refused};
 
@@ -30,6 +32,14 @@ macro_rules! kernel {
 }
 
 pub static FUNCTIONS: &[Function] = &[
+    Function {
+        syntax: "_keep_model(model)",
+        description: "A number that stands for the model, so that several kernels share what is unpacked and searched.",
+        takes: Takes(1, 1),
+        returns: |_, _| DataType::UInt64,
+        purity: Purity::Effectful,
+        body: Model::keep,
+    },
     kernel!(
         "_replay(model)",
         1,
@@ -127,8 +137,8 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 fn replay_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload(Scope::Planned)?;
-    let replayed = replay(&workload, &model.supply, model.statement.cancelled(), &mut ()).map_err(refused)?;
+    let workload = model.planned()?;
+    let replayed = Timetable::new(&workload).replay(&model.supply, model.statement.cancelled()).map_err(refused)?;
     model.check_all_end(&workload, &replayed.end)?;
     let column = |name: &str| model.column(name, &workload, (0..workload.tasks.len() as u32).map(Some));
     let instants = |times: &[f64]| integers(times.iter().map(|&at| workload.instant_us(at)));
@@ -159,7 +169,7 @@ fn quantile(seconds: &[f64], share: f64) -> Option<f64> {
 }
 
 fn blame_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload(Scope::Planned)?;
+    let workload = model.planned()?;
     let deadlines = model.deadlines(&workload)?;
     let replayed = deadlines.replay(&model.supply).map_err(refused)?;
     model.check_all_end(&workload, &replayed.end)?;

@@ -1,16 +1,18 @@
 //! Unpacks the value that `_replay_model` builds, and checks it.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use capsql_kernels::calendar::SECOND_US;
-use capsql_kernels::planning::{Allowance, Deadlines, Promise};
+use capsql_kernels::planning::{Allowance, Deadlines, LeastCapacity, Promise, least_capacity};
 use capsql_kernels::replay::{Assumptions, Recorded, Supply, Workload, find_cycle};
 use capsql_planner::Statement;
-use datafusion::arrow::array::{ArrayRef, StringViewArray, UInt32Array};
-use datafusion::arrow::compute::{sort_to_indices, take};
-use datafusion::common::{exec_datafusion_err, exec_err};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray, UInt32Array, UInt64Array};
+use datafusion::arrow::compute::take;
+use datafusion::arrow::datatypes::UInt64Type;
+use datafusion::common::{HashMap, HashSet, exec_datafusion_err, exec_err};
 use datafusion::error::Result;
+use rayon::prelude::*;
 
 use super::groups::{Groups, elastic_schedule, policy_named};
 use crate::scalar::rows::{Rows, at, edges};
@@ -31,6 +33,12 @@ pub enum Scope {
 }
 
 pub struct Model {
+    unpacked: Arc<Unpacked>,
+    pub statement: Statement,
+}
+
+/// The kernels that are given one kept model share this.
+pub struct Unpacked {
     pub tasks: Rows,
     ids: StringViewArray,
     /// Without their work, which depends on the scope.
@@ -42,18 +50,28 @@ pub struct Model {
     /// Where no total is given, all tasks share a pool of one CU, for a search to scale.
     pub supply: Supply,
     pub has_total: bool,
-    pub statement: Statement,
+    planned: Mutex<Option<Arc<Workload>>>,
+    /// By the number of days that may be late.
+    least_capacities: Mutex<HashMap<usize, LeastCapacity>>,
 }
 
-impl Model {
-    pub fn of(call: &Call) -> Result<Self> {
-        let (model, statement) = (Rows::of(&call.raw(0)?)?, call.statement());
+impl Deref for Model {
+    type Target = Unpacked;
+
+    fn deref(&self) -> &Unpacked {
+        &self.unpacked
+    }
+}
+
+impl Unpacked {
+    fn new(call: &Call) -> Result<Self> {
+        let (model, statement) = (Rows::of(&call.raw(0)?)?, &call.statement());
         let policy = policy_named(model.texts("policy")?.value(0))?;
         let (total_cu, quotas) = (model.double("total_cu")?, model.table("quotas")?);
         let groups = match total_cu {
             Some(total_cu) => {
-                let mut groups = Groups::new(&quotas, total_cu, policy, &statement)?;
-                groups.assign(&model.table("quota_projects")?, &statement)?;
+                let mut groups = Groups::new(&quotas, total_cu, policy, statement)?;
+                groups.assign(&model.table("quota_projects")?, statement)?;
                 groups
             }
             None => {
@@ -63,7 +81,9 @@ impl Model {
             }
         };
         let tasks = model.table("tasks")?;
-        let (ids, records) = (tasks.texts("task_id")?, records(&tasks, &groups)?);
+        let (ids, dependencies) = (tasks.texts("task_id")?, model.table("dependencies")?);
+        let (records, edges) = rayon::join(|| records(&tasks, &groups), || edges(&dependencies, &ids));
+        let (records, edges) = (records?, edges?);
         let mut early =
             (0..records.len()).filter(|&row| records[row].submit_us > Some(records[row].start_us + SECOND_US));
         if let Some(row) = early.next() {
@@ -73,8 +93,6 @@ impl Model {
         }
         let setting = |name: &str| model.double(name)?.ok_or_else(|| exec_datafusion_err!("{name} must not be NULL"));
         let elastic = elastic_schedule(&model.table("elastic")?)?;
-        let dependencies = model.table("dependencies")?;
-        let edges = edges(&dependencies, &ids)?;
         statement
             .warn_of("dependencies ignored because one of their tasks is absent", dependencies.count() - edges.len());
         Ok(Self {
@@ -97,8 +115,26 @@ impl Model {
             ids,
             records,
             groups,
-            statement,
+            planned: Mutex::default(),
+            least_capacities: Mutex::default(),
         })
+    }
+}
+
+impl Model {
+    /// The first argument is a model, or the number that `keep` gave for one.
+    pub fn of(call: &Call) -> Result<Self> {
+        let (given, statement) = (call.raw(0)?, call.statement());
+        let numbers = given.as_primitive_opt::<UInt64Type>().filter(|numbers| numbers.len() == 1);
+        let unpacked = match numbers.and_then(|numbers| statement.kept(numbers.value(0))) {
+            Some(kept) => kept,
+            None => Arc::new(Unpacked::new(call)?),
+        };
+        Ok(Self { unpacked, statement })
+    }
+
+    pub fn keep(call: &Call) -> Result<ArrayRef> {
+        Ok(Arc::new(UInt64Array::from(vec![call.statement().keep(Unpacked::new(call)?)])))
     }
 
     /// The model's groups on another total, with the elastic schedule in one row of a column of lists.
@@ -123,11 +159,32 @@ impl Model {
             let cu_a_core = at(&cpu, row).filter(|cpu| *cpu > 0.0).map_or(1.0, |cpu| cpu_seconds / cpu);
             Recorded { cpu_seconds, max_cores: record.max_cores.map(|cores| cores * cu_a_core), ..record }
         };
-        Ok(self.work(scope)?.into_iter().enumerate().map(with_work).collect())
+        Ok(self.work(scope)?.into_par_iter().enumerate().map(with_work).collect())
+    }
+
+    /// What a new purchase must serve.
+    pub fn planned(&self) -> Result<Arc<Workload>> {
+        let mut planned = self.planned.lock().unwrap_or_else(PoisonError::into_inner);
+        let workload = planned.take().map_or_else(|| self.workload(Scope::Planned).map(Arc::new), Ok)?;
+        Ok(Arc::clone(planned.insert(workload)))
     }
 
     pub fn workload(&self, scope: Scope) -> Result<Workload> {
         self.workload_of(&self.records(scope)?, self.assumptions)
+    }
+
+    /// Whether the plan moves any work to or from the subscription.
+    pub fn moves_work(&self) -> Result<bool> {
+        Ok(self.work(Scope::Planned)? != self.work(Scope::Current)?)
+    }
+
+    /// `deadlines` are those of the planned work.
+    pub fn least_capacity(&self, deadlines: &Deadlines, late_days_allowed: usize) -> Result<LeastCapacity> {
+        let mut known = self.least_capacities.lock().unwrap_or_else(PoisonError::into_inner);
+        let search = || least_capacity(deadlines, &self.supply, late_days_allowed).map_err(refused);
+        let least = known.get(&late_days_allowed).copied().map_or_else(search, Ok)?;
+        known.insert(late_days_allowed, least);
+        Ok(least)
     }
 
     pub fn workload_of(&self, records: &[Recorded], assumptions: Assumptions) -> Result<Workload> {
@@ -178,9 +235,8 @@ impl Model {
 
     pub fn bare_deadlines<'a>(&'a self, workload: &'a Workload, scope: Scope) -> Result<Deadlines<'a>> {
         let (promises, cancelled) = (self.promises(scope)?, self.statement.cancelled());
-        let deadlines =
-            Deadlines::new(workload, &promises, self.max_delay_seconds, &self.supply, cancelled).map_err(refused)?;
-        self.check_all_end(workload, &deadlines.unlimited.end)?;
+        let deadlines = Deadlines::new(workload, &promises, self.max_delay_seconds, cancelled);
+        self.check_all_end(workload, &deadlines.timetable.unlimited.end)?;
         Ok(deadlines)
     }
 
@@ -197,8 +253,8 @@ impl Model {
         let why = |&task: &u32| {
             let record = workload.tasks[task as usize].record as usize;
             let name = Some(at(&names, record).unwrap_or(self.ids.value(record))).filter(|name| said.insert(*name))?;
-            let late_seconds =
-                deadlines.unlimited.end[task as usize] - workload.seconds(at(&promised, record).or(at(&dues, record))?);
+            let late_seconds = deadlines.timetable.unlimited.end[task as usize]
+                - workload.seconds(at(&promised, record).or(at(&dues, record))?);
             Some(format!("{name} (by {} min)", (late_seconds / 60.0 - 1e-6).ceil()))
         };
         if !deadlines.unfixable.is_empty() {
@@ -291,15 +347,30 @@ fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
             }),
         })
         .collect();
+    if ids.null_count() > 0 {
+        return exec_err!("a task has no task_id");
+    }
     let mut last = None;
-    for (rank, &row) in (0..).zip(sort_to_indices(&ids, None, None)?.values()) {
-        match at(&ids, row as usize) {
-            None => return exec_err!("a task has no task_id"),
-            Some(id) if last.replace(id) == Some(id) => {
-                return exec_err!("the task_id {id} is a duplicate. Give each task an id of its own");
-            }
-            Some(_) => records[row as usize].id_rank = rank,
+    for (rank, (beginning, row)) in (0..).zip(in_order(&ids)) {
+        let id = || ids.value(row as usize);
+        if last.replace((beginning, row)).is_some_and(|last| last.0 == beginning && ids.value(last.1 as usize) == id())
+        {
+            return exec_err!("the task_id {} is a duplicate. Give each task an id of its own", id());
         }
+        records[row as usize].id_rank = rank;
     }
     Ok(records)
+}
+
+/// The rows, each with its id's first bytes. Those settle most comparisons without a look at the text.
+fn in_order(ids: &StringViewArray) -> Vec<(u128, u32)> {
+    let beginning = |row: usize| {
+        let mut bytes = [0; 16];
+        bytes.iter_mut().zip(ids.value(row).bytes()).for_each(|(byte, given)| *byte = given);
+        (u128::from_be_bytes(bytes), row as u32)
+    };
+    let mut rows: Vec<(u128, u32)> = (0..ids.len()).into_par_iter().map(beginning).collect();
+    let id = |row: u32| ids.value(row as usize);
+    rows.par_sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| id(one.1).cmp(id(other.1))));
+    rows
 }

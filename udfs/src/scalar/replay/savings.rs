@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use capsql_kernels::calendar::SECOND_US;
-use capsql_kernels::planning::{Change, Effect, ElasticRules, Offer, Scenario, find_savings, least_capacity, pressure};
+use capsql_kernels::planning::{Change, Effect, ElasticRules, Offer, Scenario, find_savings, pressure};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::{cast, take};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
@@ -15,10 +15,10 @@ use crate::scalar::{Call, refused};
 
 /// For each share of the least total, the tasks that go short on it or that take the CU meanwhile. A share of 1 is one CU fewer.
 pub fn pressures(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload(Scope::Planned)?;
+    let workload = model.planned()?;
     let deadlines = model.deadlines(&workload)?;
     let late_days_allowed = deadlines.late_days_allowed(call.doubles(1)?.value(0));
-    let needed_cu = least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?.total_cu;
+    let needed_cu = model.least_capacity(&deadlines, late_days_allowed)?.total_cu;
     let mut found = Vec::new();
     for (share, needed_cu) in call.double_list(2)?.into_iter().filter_map(|share| Some((share, needed_cu? as f64))) {
         let supply = model.supply.scaled_to((share * needed_cu).floor().min(needed_cu - 1.0).max(needed_cu / 4.0));

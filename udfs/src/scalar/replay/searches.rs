@@ -7,6 +7,7 @@ use capsql_kernels::replay::{Assumptions, Workload};
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
+use rayon::prelude::*;
 
 use super::model::{Model, Scope};
 use super::quantile;
@@ -18,7 +19,7 @@ const ENOUGH_DAYS: usize = 7;
 const MAX_TOTALS: usize = 10_000;
 
 pub fn min_capacity(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let workload = model.workload(Scope::Planned)?;
+    let workload = model.planned()?;
     let deadlines = model.deadlines(&workload)?;
     let days = deadlines.days;
     if days < ENOUGH_DAYS {
@@ -27,7 +28,7 @@ pub fn min_capacity(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         ));
     }
     let late_days_allowed = deadlines.late_days_allowed(call.doubles(1)?.value(0));
-    let least = least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?;
+    let least = model.least_capacity(&deadlines, late_days_allowed)?;
     let total_cu = enough_cu(model, &workload, least.total_cu, least.binding)?;
     let counts = [total_cu as usize, days, days - least.late_days, deadlines.unfixable.len()];
     Ok([counts.map(|count| integers([count as i64])).to_vec(), named(model, &workload, &[least.binding])?].concat())
@@ -47,8 +48,9 @@ pub fn capacity_range(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     };
     // A task that becomes too slow for any capacity gets a later due time, which must not narrow the range.
     let scaled_cu = |side: i32| needed_cu as f64 * (1.0 + work_error).powi(side);
-    let low = bound(-1)?.map(|cu| cu.min(scaled_cu(-1).ceil() as u64));
-    let high = bound(1)?.map(|cu| cu.max(scaled_cu(1).floor() as u64));
+    let (low, high) = rayon::join(|| bound(-1), || bound(1));
+    let low = low?.map(|cu| cu.min(scaled_cu(-1).ceil() as u64));
+    let high = high?.map(|cu| cu.max(scaled_cu(1).floor() as u64));
     Ok([low, high].map(|cu| integers([cu.map(|cu| cu as i64)])).to_vec())
 }
 
@@ -82,20 +84,23 @@ pub fn named(model: &Model, workload: &Workload, late: &[Option<Late>]) -> Resul
 pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let purchases = Rows::listed(&call.raw(1)?, 0)?;
     let (reserved, are_current) = (purchases.doubles("reserved_cu")?, purchases.integers("is_current")?);
-    let scopes = [Scope::Planned, Scope::Current];
-    let [planned, current] = [model.workload(scopes[0])?, model.workload(scopes[1])?];
-    let deadlines = [model.deadlines(&planned)?, model.bare_deadlines(&current, scopes[1])?];
+    let (planned, current) =
+        (model.planned()?, model.moves_work()?.then(|| model.workload(Scope::Current)).transpose()?);
+    let planned_deadlines = model.deadlines(&planned)?;
+    let current_deadlines =
+        current.as_ref().map(|current| model.bare_deadlines(current, Scope::Current)).transpose()?;
     let on_time = call.doubles(2)?.value(0);
-    let mut trials = Vec::new();
-    for row in 0..purchases.count() {
-        let deadlines = &deadlines[are_current.value(row) as usize];
+    let trial = |row: usize| {
+        let deadlines =
+            current_deadlines.as_ref().filter(|_| are_current.value(row) == 1).unwrap_or(&planned_deadlines);
         let supply = model.supply_of(reserved.value(row), purchases.column("elastic")?, row)?;
         let replayed = deadlines.replay(&supply).map_err(refused)?;
         let verdict = deadlines.verdict(&replayed);
         let is_on_time = verdict.late_days <= deadlines.late_days_allowed(on_time);
         let counts = [deadlines.days, deadlines.days - verdict.late_days, is_on_time.into()];
-        trials.push((counts, quantile(&deadlines.pooled_waits(&replayed), 0.95), verdict.worst));
-    }
+        Ok((counts, quantile(&deadlines.pooled_waits(&replayed), 0.95), verdict.worst))
+    };
+    let trials = (0..purchases.count()).into_par_iter().map(trial).collect::<Result<Vec<_>>>()?;
     let counts = [0, 1, 2].map(|column| integers(trials.iter().map(|trial| trial.0[column] as i64)));
     let worst: Vec<Option<Late>> = trials.iter().map(|trial| trial.2).collect();
     let waits = doubles(trials.iter().map(|trial| trial.1));
@@ -107,7 +112,7 @@ pub fn capacity_curve(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     if !totals.iter().all(|total| total.is_finite() && *total > 0.0) || !(1..=MAX_TOTALS).contains(&totals.len()) {
         return exec_err!("totals must list from 1 to {MAX_TOTALS} numbers above 0, as in [50, 60]");
     }
-    let workload = model.workload(Scope::Planned)?;
+    let workload = model.planned()?;
     let deadlines = model.deadlines(&workload)?;
     let points = deadlines.curve(&model.supply, &totals).map_err(refused)?;
     let for_each = |count: usize| integers(totals.iter().map(|_| count as i64));
@@ -130,10 +135,10 @@ pub fn elastic_schedule(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         most_elastic_cu: whole(3)?,
         daily_hour_price: call.doubles(4)?.value(0),
     };
-    let workload = model.workload(Scope::Planned)?;
+    let workload = model.planned()?;
     let deadlines = model.deadlines(&workload)?;
     let late_days_allowed = deadlines.late_days_allowed(call.doubles(5)?.value(0));
-    let least = least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?;
+    let least = model.least_capacity(&deadlines, late_days_allowed)?;
     let flat_cu = enough_cu(model, &workload, least.total_cu, least.binding)?;
     let purchase = cheapest_elastic(&deadlines, &model.supply, flat_cu, rules, late_days_allowed).map_err(refused)?;
     let periods: Vec<&[u64]> = purchase.elastic_cu.chunk_by(u64::eq).collect();
@@ -151,7 +156,7 @@ pub fn elastic_schedule(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 pub fn tuned_quotas(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let cu = |position: usize| call.doubles(position).map(|values| values.value(0));
     let bounds = Bounds { least_min_cu: cu(1)?, most_min_cu: cu(2)?, least_max_cu: cu(3)? };
-    let workload = model.workload(Scope::Planned)?;
+    let workload = model.planned()?;
     let (quotas, before, after) = tune_quotas(&model.deadlines(&workload)?, &model.supply, bounds).map_err(refused)?;
     // The default group is both group 0 and a listed one.
     let listed = || {

@@ -1,5 +1,6 @@
 //! The correction for throttling.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -10,6 +11,7 @@ use datafusion::arrow::array::{ArrayRef, UInt32Array};
 use datafusion::arrow::compute::take;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
+use rayon::prelude::*;
 
 use super::model::{Model, Scope};
 use crate::scalar::rows::{Rows, at, doubles, integers};
@@ -62,7 +64,10 @@ impl Epoch {
     }
 
     /// `records`, with no work in those that started in another epoch, as `recorded` has it.
-    pub fn own_work(&self, records: &[Recorded], recorded: &[Recorded]) -> Vec<Recorded> {
+    pub fn own_work<'a>(&self, records: &'a [Recorded], recorded: &[Recorded]) -> Cow<'a, [Recorded]> {
+        if self.starts_us == (i64::MIN..i64::MAX) {
+            return Cow::Borrowed(records);
+        }
         let own = |(record, recorded): (&Recorded, &Recorded)| {
             if self.starts_us.contains(&recorded.start_us) { *record } else { Recorded { cpu_seconds: 0.0, ..*record } }
         };
@@ -98,27 +103,29 @@ pub fn unthrottled_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 }
 
 /// The history as it ran, with each task at its average rate.
-fn as_recorded(model: &Model, recorded: &[Recorded]) -> Result<Workload> {
+pub fn as_recorded(model: &Model, recorded: &[Recorded]) -> Result<Workload> {
     let averaged = |record: &Recorded| Recorded { max_cores: None, has_stages: false, ..*record };
-    let averaged: Vec<Recorded> = recorded.iter().map(averaged).collect();
+    let averaged = match recorded.iter().any(|record| record.max_cores.is_some() || record.has_stages) {
+        true => Cow::Owned(recorded.par_iter().map(averaged).collect()),
+        false => Cow::Borrowed(recorded),
+    };
     model.workload_of(&averaged, Assumptions { growth: 1.0, ..model.assumptions })
 }
 
 /// The estimate is in the order of the workload.
-pub fn on_ample_cu(model: &Model, recorded: &[Recorded], supply: &Supply) -> Result<(Workload, Unthrottled)> {
-    let workload = as_recorded(model, recorded)?;
+pub fn on_ample_cu(model: &Model, workload: &Workload, recorded: &[Recorded], supply: &Supply) -> Result<Unthrottled> {
     let records = || workload.tasks.iter().map(|task| &recorded[task.record as usize]);
     let jobs: Vec<Option<u32>> = records().map(|record| record.job).collect();
     let most_cores: Vec<f64> = records().map(|record| record.max_cores.unwrap_or(f64::MAX)).collect();
-    let estimate = unthrottle(&workload, supply, &jobs, &most_cores, model.statement.cancelled()).map_err(refused)?;
-    Ok((workload, estimate))
+    unthrottle(workload, supply, &jobs, &most_cores, model.statement.cancelled()).map_err(refused)
 }
 
 fn corrections(model: &Model, epoch: &Epoch, recorded: &[Recorded]) -> Result<Vec<Correction>> {
-    let known_supply = recorded_supply(model, epoch, recorded)?;
+    let workload = as_recorded(model, recorded)?;
+    let known_supply = recorded_supply(model, epoch, &workload, recorded)?;
     let is_supply_known = known_supply.is_some();
     // Recorded waits can be undone, and stages assumed, without knowing the supply.
-    let (workload, estimate) = on_ample_cu(model, recorded, &known_supply.unwrap_or_else(|| model.supply.unlimited()))?;
+    let estimate = on_ample_cu(model, &workload, recorded, &known_supply.unwrap_or_else(|| model.supply.unlimited()))?;
     let records = || workload.tasks.iter().map(|task| &recorded[task.record as usize]);
     let correction = |(place, record): (usize, &Recorded)| {
         let times_us = [&estimate.start, &estimate.end, &estimate.ready].map(|times| workload.instant_us(times[place]));
@@ -140,18 +147,23 @@ fn corrections(model: &Model, epoch: &Epoch, recorded: &[Recorded]) -> Result<Ve
 }
 
 /// The supply that the history ran on: the given one, unless the load shows that a smaller one held it back.
-pub fn recorded_supply(model: &Model, epoch: &Epoch, records: &[Recorded]) -> Result<Option<Supply>> {
-    let workload = &as_recorded(model, records)?;
+pub fn recorded_supply(
+    model: &Model,
+    epoch: &Epoch,
+    workload: &Workload,
+    records: &[Recorded],
+) -> Result<Option<Supply>> {
     if workload.tasks.iter().all(|task| task.work == 0.0) {
         return Ok(None);
     }
     let given = &epoch.supply;
-    if epoch.is_total_known {
-        refuse_impossible_work(model, given, workload, records)?;
-    }
     let is_one_pool =
         given.elastic.iter().all(|step| step.1 == 0.0) && given.plans.iter().all(|plan| plan.quotas.len() == 1);
-    let full_cu = if is_one_pool || !epoch.is_total_known { full_cluster_cu(workload) } else { None };
+    let (checked, full_cu) = rayon::join(
+        || if epoch.is_total_known { refuse_impossible_work(model, given, workload, records) } else { Ok(()) },
+        || if is_one_pool || !epoch.is_total_known { full_cluster_cu(workload) } else { None },
+    );
+    checked?;
     let Some(total_cu) = full_cu.filter(|cu| !epoch.is_total_known || *cu < given.total_cu * (1.0 - MOST_IDLE)) else {
         return Ok(epoch.is_total_known.then(|| given.clone()));
     };

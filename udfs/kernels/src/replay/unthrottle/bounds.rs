@@ -3,11 +3,11 @@
 //! Each task did its work between its recorded start and end. Serving first the task that ends first does the most
 //! work that any schedule can, so what it leaves undone can't have run on that supply.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
 use super::BLUR_SECONDS;
-use crate::replay::queue::sortable;
+use crate::replay::agenda::Agenda;
 use crate::replay::{Period, Supply, Task, Workload};
 
 /// Rounded times make this share of the work look impossible on the CU that it did run on.
@@ -38,10 +38,11 @@ pub fn excess(workload: &Workload, supply: &Supply) -> Excess {
             None => period.total_cu,
         });
         let is_member = |task: &Task| group.is_none_or(|group| task.group == group);
-        let (undone, task) = work_left_undone(workload, is_member, |at| offered.until(at));
-        Excess { share: undone / work.max(f64::MIN_POSITIVE), task, group }
+        let undone = work_left_undone(&windows(workload, is_member), |at| offered.until(at));
+        Excess { share: undone.work / work.max(f64::MIN_POSITIVE), task: undone.worst.map(|worst| worst.0), group }
     };
-    let groups: HashSet<u32> = workload.tasks.iter().map(|task| task.group).collect();
+    let mut groups = BTreeSet::new();
+    groups.extend(workload.tasks.iter().map(|task| task.group));
     let is_pooled = supply.plans.iter().flat_map(|plan| &plan.quotas).all(|quota| quota.max_cu >= supply.total_cu);
     let by_group: Vec<Excess> = groups.into_iter().filter(|_| !is_pooled).map(|group| undone(Some(group))).collect();
     let (of_total, groups_share) = (undone(None), by_group.iter().map(|excess| excess.share).sum());
@@ -55,7 +56,15 @@ pub fn excess(workload: &Workload, supply: &Supply) -> Excess {
 pub fn least_fitting_cu(workload: &Workload) -> f64 {
     let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
     let span_seconds = workload.tasks.iter().map(|task| task.recorded_end + BLUR_SECONDS).fold(1.0, f64::max);
-    let fits = |cu: f64| work_left_undone(workload, |_| true, |at| cu * at).0 <= ROUNDING_SHARE * work;
+    let mut windows = windows(workload, |_| true);
+    // Only more CU are tried after some that are too few.
+    let mut fits = |cu: f64| {
+        let undone = work_left_undone(&windows, |at| cu * at);
+        if undone.work > ROUNDING_SHARE * work {
+            windows = undone.strained.into_iter().flat_map(|run| &windows[run]).copied().collect();
+        }
+        undone.work <= ROUNDING_SHARE * work
+    };
     let (mut too_few, mut enough) = (work / span_seconds / 2.0, 2.0 * work / span_seconds);
     while !fits(enough) {
         (too_few, enough) = (enough, 2.0 * enough);
@@ -72,7 +81,7 @@ pub fn least_fitting_cu(workload: &Workload) -> f64 {
 pub fn full_cluster_cu(workload: &Workload) -> Option<f64> {
     let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
     let top_cu = least_fitting_cu(workload);
-    let (undone, _) = work_left_undone(workload, |_| true, |at| top_cu * (1.0 - TOP_WIDTH) * at);
+    let undone = work_left_undone(&windows(workload, |_| true), |at| top_cu * (1.0 - TOP_WIDTH) * at).work;
     let days = (workload.tasks.iter().map(|task| task.recorded_end).fold(1.0, f64::max) / 86_400.0).ceil();
     let full_share = FULL_SHARE.max(days.sqrt().recip());
     (work > 0.0 && undone >= full_share * TOP_WIDTH * work && mixes_near(workload, top_cu) >= LEAST_MIXES)
@@ -101,38 +110,65 @@ fn mixes_near(workload: &Workload, top_cu: f64) -> usize {
     mixes.len()
 }
 
-/// With the task that has the most of it. `offered` gives the CU-seconds on offer up to a time.
-fn work_left_undone(
-    workload: &Workload,
-    is_member: impl Fn(&Task) -> bool,
-    offered: impl Fn(f64) -> f64,
-) -> (f64, Option<u32>) {
-    let tasks = &workload.tasks;
-    let mut left: Vec<f64> = tasks.iter().map(|task| if is_member(task) { task.work } else { 0.0 }).collect();
-    let deadline = |task: usize| offered(tasks[task].recorded_end + BLUR_SECONDS);
-    let mut waiting: BinaryHeap<Reverse<(i64, usize)>> = BinaryHeap::new();
+/// Work that was done between two times.
+#[derive(Clone, Copy)]
+struct Window {
+    task: u32,
+    start: f64,
+    end: f64,
+    work: f64,
+}
+
+/// In order of start.
+fn windows(workload: &Workload, is_member: impl Fn(&Task) -> bool) -> Vec<Window> {
+    let members = (0..).zip(&workload.tasks).filter(|(_, task)| task.work != 0.0 && is_member(task));
+    let window = |(task, it): (u32, &Task)| Window {
+        task,
+        start: it.recorded_start,
+        end: it.recorded_end + BLUR_SECONDS,
+        work: it.work,
+    };
+    members.map(window).collect()
+}
+
+#[derive(Default)]
+struct Undone {
+    work: f64,
+    /// The task that has the most of it, with how much.
+    worst: Option<(u32, f64)>,
+    /// The runs of windows without a pause that have any of it. On more CU, no others can.
+    strained: Vec<Range<usize>>,
+}
+
+/// `offered` gives the CU-seconds on offer up to a time.
+fn work_left_undone(windows: &[Window], offered: impl Fn(f64) -> f64) -> Undone {
+    let mut left: Vec<f64> = windows.iter().map(|window| window.work).collect();
+    let (mut waiting, mut undone) = (Agenda::default(), Undone::default());
     // Time is counted in CU-seconds on offer, so that a supply that varies needs no case of its own.
-    let mut now = 0.0;
-    for place in 0..=tasks.len() {
-        if left.get(place) == Some(&0.0) {
-            continue;
-        }
-        let arrival = tasks.get(place).map_or(f64::INFINITY, |task| offered(task.recorded_start));
-        while let Some(&Reverse((_, first))) = waiting.peek() {
-            let until = deadline(first).min(arrival);
-            let served = left[first].min((until - now).max(0.0));
-            (left[first], now) = (left[first] - served, now + served);
-            if left[first] > 0.0 && deadline(first) > arrival {
+    let (mut now, mut run_start) = (0.0, 0);
+    for place in 0..=windows.len() {
+        let arrival = windows.get(place).map_or(f64::INFINITY, |window| offered(window.start));
+        while let Some((deadline, first)) = waiting.first() {
+            let left = &mut left[first as usize];
+            let served = left.min((deadline.min(arrival) - now).max(0.0));
+            (*left, now) = (*left - served, now + served);
+            if *left > 0.0 && deadline > arrival {
                 break;
             }
             waiting.pop();
         }
+        if waiting.len() == 0 {
+            let run = std::mem::replace(&mut run_start, place)..place;
+            undone.strained.extend(left[run.clone()].iter().any(|left| *left > 0.0).then_some(run));
+        }
         now = arrival;
-        waiting.extend((place < tasks.len()).then(|| Reverse((sortable(deadline(place)), place))));
+        if let Some(window) = windows.get(place) {
+            waiting.push(offered(window.end), place as u32);
+        }
     }
-    let worst =
-        (0..tasks.len()).filter(|&task| left[task] > 0.0).max_by(|&one, &other| left[one].total_cmp(&left[other]));
-    (left.iter().sum(), worst.map(|task| task as u32))
+    let unfinished =
+        windows.iter().zip(&left).filter(|(_, left)| **left > 0.0).map(|(window, left)| (window.task, *left));
+    Undone { work: left.iter().sum(), worst: unfinished.max_by(|one, other| one.1.total_cmp(&other.1)), ..undone }
 }
 
 /// The CU-seconds on offer since the first task's start.

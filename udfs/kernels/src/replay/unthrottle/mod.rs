@@ -6,6 +6,7 @@
 //! taken for the end of a wait.
 
 mod bounds;
+mod pinned;
 mod saturation;
 mod stages;
 mod waits;
@@ -14,10 +15,13 @@ mod widths;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 
+use rayon::prelude::*;
+
 pub use self::bounds::{Excess, excess, full_cluster_cu, least_fitting_cu};
-use self::saturation::{Moment, moment_at, note_moment};
-use super::{Cluster, Policy, Supply, Workload};
-use crate::{Result, stop_if};
+use self::pinned::Span;
+use self::saturation::{Moment, moment_at};
+use super::{Policy, Supply, Workload};
+use crate::Result;
 
 const FITTING_ROUNDS: usize = 24;
 /// No task is taken to have run this many times slower than it could.
@@ -54,10 +58,8 @@ pub fn unthrottle(
     most_cores: &[f64],
     cancelled: &AtomicBool,
 ) -> Result<Unthrottled> {
-    let mut by_end: Vec<u32> = (0..workload.tasks.len() as u32).collect();
-    by_end.sort_by(|&one, &other| {
-        workload.tasks[one as usize].recorded_end.total_cmp(&workload.tasks[other as usize].recorded_end)
-    });
+    let mut ends: Vec<f64> = workload.tasks.iter().map(|task| task.recorded_end).collect();
+    ends.par_sort_unstable_by(f64::total_cmp);
     let limits: Vec<f64> = workload
         .tasks
         .iter()
@@ -68,32 +70,41 @@ pub fn unthrottle(
             },
         )
         .collect();
-    let history = History { workload, supply, jobs, by_end, cancelled };
+    let history = History { workload, supply, jobs, ends, cancelled };
 
     let mut ceilings: Vec<f64> = workload.tasks.iter().map(|task| task.ceiling).collect();
+    let (mut spans, whole) = rayon::join(|| Span::all(&workload.tasks), || Span::whole(&workload.tasks));
     for _ in 0..FITTING_ROUNDS {
-        let done = history.pinned(&ceilings, None)?;
+        let done = history.work_done(&mut spans, &ceilings)?;
         let mut is_settled = true;
         for (place, task) in workload.tasks.iter().enumerate().filter(|(_, task)| task.work > 0.0) {
             let shortfall = (task.work / done[place].max(task.work / 2.0)).max(0.5);
             // A held task gains little from a higher ceiling, so it takes a longer step.
             let step = if shortfall > 1.0 { shortfall * shortfall } else { shortfall };
             let fitted = (ceilings[place] * step).clamp(task.ceiling, limits[place]);
-            is_settled &= (fitted / ceilings[place] - 1.0).abs() < 1e-4;
-            ceilings[place] = fitted;
+            let change = (fitted / ceilings[place] - 1.0).abs();
+            is_settled &= change < 1e-4;
+            // Rounding error must not have a span done again.
+            if change > 1e-10 {
+                ceilings[place] = fitted;
+            }
         }
         if is_settled {
             break;
         }
     }
-    let mut moments = vec![Vec::new(); supply.plans[0].routes.len()];
-    let done = history.pinned(&ceilings, Some(&mut moments))?;
+    let (moments, done) =
+        rayon::join(|| history.moments(&whole, &ceilings), || history.work_done(&mut spans, &ceilings));
+    let (mut moments, done) = (moments?, done?);
+    drop(spans);
+    let fitted = ceilings.clone();
     let is_steadily_full = history.is_steadily_full(&moments, &done);
     let assumed_stretch = history.fill_unseen_ceilings(&mut ceilings, &limits, &moments);
     history.fill_from_widths(&mut ceilings, most_cores);
     // With those, the lulls that a too-low ceiling showed are gone.
-    moments.iter_mut().for_each(Vec::clear);
-    history.pinned(&ceilings, Some(&mut moments))?;
+    if ceilings != fitted {
+        moments = history.moments(&whole, &ceilings)?;
+    }
     let ready = history.ready_times(&moments);
     // Stages matter by the CU that they leave idle, and a cluster that stayed full shows that they left none.
     let has_hidden_stages =
@@ -106,45 +117,12 @@ struct History<'a> {
     workload: &'a Workload,
     supply: &'a Supply,
     jobs: &'a [Option<u32>],
-    by_end: Vec<u32>,
+    /// As recorded, in order.
+    ends: Vec<f64>,
     cancelled: &'a AtomicBool,
 }
 
 impl History<'_> {
-    /// The work that each task does between its recorded start and end, at these ceilings.
-    fn pinned(&self, ceilings: &[f64], mut moments: Option<&mut Vec<Vec<Moment>>>) -> Result<Vec<f64>> {
-        let tasks = &self.workload.tasks;
-        let mut cluster = Cluster::new(self.workload, self.supply);
-        for ((slot, task), ceiling) in cluster.slots.iter_mut().zip(tasks).zip(ceilings) {
-            (slot.ceiling, slot.ready, slot.is_rigid) = (*ceiling, task.recorded_start, false);
-        }
-        let takes_cu = |task: &u32| tasks[*task as usize].work > 0.0 && ceilings[*task as usize] > 0.0;
-        let mut starts = (0..tasks.len() as u32).filter(takes_cu).peekable();
-        let mut ends = self.by_end.iter().copied().filter(takes_cu).peekable();
-        let (mut done, mut last_end) = (vec![0.0; tasks.len()], f64::NEG_INFINITY);
-        while let Some(&ending) = ends.peek() {
-            stop_if(self.cancelled)?;
-            let next_start = starts.peek().map_or(f64::INFINITY, |&task| tasks[task as usize].recorded_start);
-            let next_period = if cluster.tasks_in_queues > 0 { cluster.period_end } else { f64::INFINITY };
-            let now = tasks[ending as usize].recorded_end.min(next_start).min(next_period);
-            cluster.follow_schedule(now);
-            while let Some(task) = ends.next_if(|&task| tasks[task as usize].recorded_end <= now) {
-                done[task as usize] = -cluster.remove(task, now);
-                last_end = now;
-            }
-            // A task that starts although none has just ended found CU free.
-            let found_free = next_start <= now && now - last_end > BLUR_SECONDS;
-            while let Some(task) = starts.next_if(|&task| tasks[task as usize].recorded_start <= now) {
-                cluster.admit(task, 0.0, now);
-            }
-            cluster.share(now);
-            for (group, moments) in (0..).zip(moments.iter_mut().flat_map(|groups| groups.iter_mut())) {
-                note_moment(&mut cluster, group, now, found_free, moments);
-            }
-        }
-        Ok(done)
-    }
-
     /// The fit gives only a lower bound for a task that was on the margin all its life. Its job's other runs may show more.
     /// Gives the factor by which each ceiling was raised with nothing to go by.
     fn fill_unseen_ceilings(&self, ceilings: &mut [f64], limits: &[f64], moments: &[Vec<Moment>]) -> Vec<f64> {
@@ -167,7 +145,7 @@ impl History<'_> {
             free.take(2).count() == 2
         };
         let is_seen: Vec<bool> =
-            (0..tasks.len()).map(|place| tasks[place].work == 0.0 || was_seen_free(place)).collect();
+            (0..tasks.len()).into_par_iter().map(|place| tasks[place].work == 0.0 || was_seen_free(place)).collect();
         let typical =
             self.median_by_job((0..tasks.len()).filter(|&place| is_seen[place]).map(|place| (place, ceilings[place])));
         let mut assumed = vec![1.0; tasks.len()];

@@ -5,11 +5,13 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
+
 use super::saturation::Moment;
 use super::{History, MOST_STRETCH, median};
 use crate::Result;
 use crate::replay::load::{Load, average_cu};
-use crate::replay::{Policy, replay};
+use crate::replay::{Policy, Timetable};
 
 /// A wide stage is this many times its task's average. It is fitted to the stages of real jobs.
 const USUAL_WIDTH: f64 = 5.0;
@@ -18,6 +20,8 @@ const FITTING_ROUNDS: usize = 12;
 const SAME_RATE: f64 = 1e-4;
 /// In a cluster that is steadily full, there are at least this many moments for each lull.
 const MOMENTS_A_LULL: usize = 20;
+/// A large cluster has many moments in the minute that its load touches the top, which shows nothing about stages.
+const LEAST_FULL_SHARE: f64 = 0.02;
 /// Under `fair`, constant rates that are right account for all the work but this share. Under `fifo` they fit more loosely.
 const FAIR_MISFIT: f64 = 0.0015;
 
@@ -26,10 +30,12 @@ impl History<'_> {
     pub(super) fn is_steadily_full(&self, groups: &[Vec<Moment>], done: &[f64]) -> bool {
         let moments = || groups.iter().flatten();
         let pairs = groups.iter().flat_map(|moments| moments.windows(2));
+        let full_seconds: f64 = pairs.clone().filter(|pair| pair[0].is_full).map(|pair| pair[1].at - pair[0].at).sum();
         let lulls = pairs.filter(|pair| pair[0].is_full && !pair[1].is_full).count();
         let works = || self.workload.tasks.iter().map(|task| task.work);
         let misfit = works().zip(done).map(|(work, done)| (work - done).abs()).sum::<f64>() / works().sum::<f64>();
-        (1..=moments().count() / MOMENTS_A_LULL).contains(&lulls)
+        full_seconds * self.supply.total_cu >= LEAST_FULL_SHARE * works().sum::<f64>()
+            && (1..=moments().count() / MOMENTS_A_LULL).contains(&lulls)
             && (misfit <= FAIR_MISFIT || moments().all(|moment| moment.policy != Policy::Fair))
     }
 
@@ -79,19 +85,18 @@ impl History<'_> {
         model.tasks.iter_mut().zip(&*ceilings).for_each(|(task, ceiling)| task.ceiling = *ceiling);
         staged.iter().for_each(|&place| ceilings[place] = average_cu(&tasks[place]));
         for _ in 0..FITTING_ROUNDS {
-            for &place in &staged {
-                let rate = ceilings[place];
-                model.tasks[place] = model.tasks[place].in_stages(rate, rate * width(rate));
-            }
-            let replayed = replay(&model, self.supply, self.cancelled, &mut ())?;
-            let mut is_settled = true;
-            for &place in &staged {
-                let (task, least) = (&model.tasks[place], average_cu(&tasks[place]));
+            let rates =
+                model.tasks.par_iter_mut().zip(&*ceilings).zip(has_stages).filter(|(_, has_stages)| **has_stages);
+            rates.for_each(|((task, &rate), _)| *task = task.in_stages(rate, rate * width(rate)));
+            let replayed = Timetable::new(&model).replay(self.supply, self.cancelled)?;
+            let refit = |(place, ceiling): (usize, &mut f64)| {
+                let (task, least) = (&model.tasks[place], average_cu(&model.tasks[place]));
                 let too_slow = (replayed.end[place] - task.release) / (task.recorded_end - task.release);
-                let fitted = (ceilings[place] * too_slow).clamp(least, least * MOST_STRETCH);
-                is_settled &= (fitted / ceilings[place] - 1.0).abs() < 1e-4;
-                ceilings[place] = fitted;
-            }
+                let fitted = (*ceiling * too_slow).clamp(least, least * MOST_STRETCH);
+                (fitted / std::mem::replace(ceiling, fitted) - 1.0).abs() < 1e-4
+            };
+            let refits = ceilings.par_iter_mut().enumerate().filter(|(place, _)| has_stages[*place]).map(refit);
+            let is_settled = refits.reduce(|| true, |one, other| one && other);
             if is_settled {
                 break;
             }

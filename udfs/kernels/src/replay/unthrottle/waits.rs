@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
+
 use super::saturation::{Moment, moment_at};
 use super::{BLUR_SECONDS, History, median};
 use crate::calendar::DAY_US;
@@ -14,7 +16,8 @@ impl History<'_> {
     pub(super) fn ready_times(&self, moments: &[Vec<Moment>]) -> Vec<f64> {
         let tasks = &self.workload.tasks;
         let inputs_done = self.inputs_done(|parent| tasks[parent].recorded_end);
-        let queued_since: Vec<Option<f64>> = (0..tasks.len()).map(|place| self.queued_since(place, moments)).collect();
+        let queued_since: Vec<Option<f64>> =
+            (0..tasks.len()).into_par_iter().map(|place| self.queued_since(place, moments)).collect();
         let follows = |place: usize| tasks[place].release.is_infinite() && queued_since[place].is_none();
         let lags = (0..tasks.len())
             .filter(|&place| follows(place))
@@ -86,9 +89,8 @@ impl History<'_> {
     fn queued_since(&self, place: usize, moments: &[Vec<Moment>]) -> Option<f64> {
         let tasks = &self.workload.tasks;
         let task = &tasks[place];
-        let end_of = |task: u32| tasks[task as usize].recorded_end;
-        let ended = self.by_end.partition_point(|&other| end_of(other) <= task.recorded_start + BLUR_SECONDS / 3.0);
-        let freed_at = end_of(*self.by_end[..ended].last()?);
+        let ended = self.ends.partition_point(|&end| end <= task.recorded_start + BLUR_SECONDS / 3.0);
+        let freed_at = *self.ends[..ended].last()?;
         if task.work == 0.0 || task.has_submit_time || freed_at < task.recorded_start - BLUR_SECONDS {
             return None;
         }

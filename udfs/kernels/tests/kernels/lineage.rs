@@ -1,0 +1,24 @@
+use capsql_kernels::lineage::{Touch, last_writes};
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use crate::seeded;
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn each_read_gets_the_last_write_before_it(drawn in vec((0..3u32, 0..6i64, any::<bool>()), 0..30)) {
+        let touches: Vec<Touch> = drawn.iter().map(|&(thing, at_us, is_write)| Touch { thing, at_us, is_write }).collect();
+        let rank = |place: u32| place * 7 % 31;
+        let last_write = |read: &Touch| {
+            let writes = (0..).zip(&touches).filter(|(_, it)| it.is_write && it.thing == read.thing && it.at_us <= read.at_us);
+            writes.max_by_key(|(place, write)| (write.at_us, rank(*place))).map(|(place, _)| place)
+        };
+        let reads = (0..).zip(&touches).filter(|(_, touch)| !touch.is_write);
+        let expected: Vec<(u32, u32)> = reads.filter_map(|(place, read)| Some((last_write(read)?, place))).collect();
+        let mut found = last_writes(&touches, rank);
+        found.sort_by_key(|pair| pair.1);
+        prop_assert_eq!(found, expected);
+    }
+}
