@@ -1,7 +1,5 @@
 //! The kernels that group tasks into their jobs' runs, and find which runs follow which.
 
-use std::hash::Hash;
-
 use capsql_kernels::calendar::{COVERED_DAYS, SECOND_US, Tabled};
 use capsql_kernels::replay::{Assumptions, Recorded, Workload, on_unlimited_cu};
 use capsql_kernels::runs::{Attempt, Run, describe, timed_edges};
@@ -10,7 +8,7 @@ use datafusion::arrow::array::ArrayRef;
 use datafusion::common::HashMap;
 use datafusion::error::Result;
 
-use super::rows::{Rows, at, doubles, edges, integers, table_kernel, texts};
+use super::rows::{Rows, at, doubles, edges, integers, number, table_kernel, texts};
 use super::{Call, Function};
 
 const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP,
@@ -69,10 +67,6 @@ fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
 }
 
 fn attempts(tasks: &Rows) -> Result<Vec<Attempt>> {
-    fn number<Key: Eq + Hash>(numbers: &mut HashMap<Key, u32>, key: Key) -> u32 {
-        let next = numbers.len() as u32;
-        *numbers.entry(key).or_insert(next)
-    }
     let (projects, jobs) = (tasks.texts("project")?, tasks.texts("job")?);
     let (instances, cycles) = (tasks.texts("instance")?, tasks.texts("run")?);
     let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);

@@ -7,7 +7,7 @@ use datafusion::arrow::compute::take;
 use datafusion::common::HashMap;
 use datafusion::error::Result;
 
-use super::rows::{Rows, at, doubles, table_kernel};
+use super::rows::{Rows, at, doubles, number, table_kernel};
 use super::{Call, Function};
 
 pub static FUNCTIONS: &[Function] =
@@ -18,8 +18,7 @@ fn matched_rows(call: &Call) -> Result<Vec<ArrayRef>> {
     let (things, times, ids) = (rows.texts("thing")?, rows.integers("at")?, rows.texts("task_id")?);
     let (writes, mut numbers) = (rows.integers("is_write")?, HashMap::new());
     let touch = |row: usize| {
-        let next = numbers.len() as u32;
-        let thing = *numbers.entry(at(&things, row)).or_insert(next);
+        let thing = number(&mut numbers, at(&things, row));
         Touch { thing, at_us: times.value(row), is_write: writes.value(row) == 1 }
     };
     let touches: Vec<Touch> = (0..rows.count()).map(touch).collect();

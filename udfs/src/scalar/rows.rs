@@ -1,5 +1,6 @@
 //! Tables as single values: the lists of structs that the kernels take and give.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use capsql_planner::{Call, parse_columns};
@@ -65,6 +66,12 @@ impl Rows {
 
 pub fn at<A: datafusion::arrow::array::ArrayAccessor>(column: A, row: usize) -> Option<A::Item> {
     column.is_valid(row).then(|| column.value(row))
+}
+
+/// Numbers keys in the order in which they first come.
+pub fn number<Key: Eq + Hash>(numbers: &mut HashMap<Key, u32>, key: Key) -> u32 {
+    let next = numbers.len() as u32;
+    *numbers.entry(key).or_insert(next)
 }
 
 /// Pairs of places among the ids, parent first. An edge to an absent task is left out.

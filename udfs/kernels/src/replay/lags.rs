@@ -2,11 +2,8 @@
 //!
 //! The history's peak load stands in for its supply, so that a replay needs to be told nothing about that.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use super::Task;
-use super::agenda::sortable;
+use super::agenda::{Agenda, sortable};
 use super::load::{Load, average_cu};
 use super::supply::DUST;
 
@@ -45,7 +42,7 @@ pub(super) fn fit_lags(tasks: &mut [Task]) {
 
 /// For each task, since when its cores were free, if the tasks that started before it were served first.
 fn room_times(tasks: &[Task], total_cu: f64) -> Vec<f64> {
-    let mut running: BinaryHeap<Reverse<(i64, usize)>> = BinaryHeap::new();
+    let mut running = Agenda::default();
     let (mut used_cu, mut room_since) = (0.0, f64::NEG_INFINITY);
     let mut order: Vec<usize> = (0..tasks.len()).collect();
     order.sort_by_key(|&place| (sortable(tasks[place].recorded_start), sortable(tasks[place].recorded_ready)));
@@ -53,12 +50,12 @@ fn room_times(tasks: &[Task], total_cu: f64) -> Vec<f64> {
     for place in order {
         used_cu += average_cu(&tasks[place]);
         while used_cu > total_cu * (1.0 + 1e3 * DUST)
-            && let Some(Reverse((_, first))) = running.pop()
+            && let Some(first) = running.pop()
         {
-            used_cu -= average_cu(&tasks[first]);
-            room_since = room_since.max(tasks[first].recorded_end);
+            used_cu -= average_cu(&tasks[first as usize]);
+            room_since = room_since.max(tasks[first as usize].recorded_end);
         }
-        running.push(Reverse((sortable(tasks[place].recorded_end), place)));
+        running.push(tasks[place].recorded_end, place as u32);
         times[place] = room_since;
     }
     times

@@ -15,7 +15,7 @@ use datafusion::error::Result;
 use rayon::prelude::*;
 
 use super::groups::{Groups, elastic_schedule, policy_named};
-use crate::scalar::rows::{Rows, at, edges};
+use crate::scalar::rows::{Rows, at, edges, number};
 use crate::scalar::{Call, refused};
 
 /// How many tasks a message names.
@@ -341,10 +341,7 @@ fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
             is_rigid: at(&rigids, row) == Some(1),
             has_stages: at(&stages, row) == Some(1),
             assumed_width: at(&widths, row),
-            job: at(&jobs, row).map(|job| {
-                let next = job_numbers.len() as u32;
-                *job_numbers.entry((at(&projects, row), job)).or_insert(next)
-            }),
+            job: at(&jobs, row).map(|job| number(&mut job_numbers, (at(&projects, row), job))),
         })
         .collect();
     if ids.null_count() > 0 {
