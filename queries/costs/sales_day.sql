@@ -78,7 +78,7 @@ CREATE FUNCTION sales_day(
     )
   ),
   model AS MATERIALIZED (
-    SELECT * FROM _replay_model(
+    SELECT _keep_model(model) AS model FROM _replay_model(
       task, $current_cu, _quotas_within(quotas, $current_cu), quota_projects, edge, NULL, $policy, $load_multiple, 1, '1 minute',
       NULL, $priorities, $max_delay
     )

@@ -2,11 +2,12 @@
 --
 -- After a change the bill is the lower of the cheapest subscription that is on time, and of running everything pay-as-you-go.
 -- recommended: the recommended row of plan for the same demand
+-- ways: the result of plan for the same demand
 CREATE FUNCTION _subscription_savings(
   demand TABLE,
   dependencies TABLE,
   terms TABLE,
-  recommended TABLE,
+  ways TABLE,
   current_cu DOUBLE,
   policy VARCHAR,
   priorities BOOLEAN,
@@ -18,7 +19,16 @@ CREATE FUNCTION _subscription_savings(
   prices TABLE,
   offers TABLE
 ) RETURNS TABLE RETURN (
-  WITH wasted_task AS MATERIALIZED (SELECT * FROM _wasted_tasks(demand, dependencies)),
+  WITH recommended AS MATERIALIZED (
+    SELECT max(monthly_cost) FILTER (WHERE recommended) AS monthly_cost, max(growth) AS growth, max(needed_cu) AS needed_cu,
+      max(reserved_cu) FILTER (WHERE method = 'replay_elastic') AS reserved_cu
+    FROM ways
+  ),
+  planned_elastic AS (
+    SELECT array_agg({from_time: from_time, cu: cu}) AS elastic_rows
+    FROM (SELECT unnest(elastic_from) AS from_time, unnest(elastic_cu) AS cu FROM ways WHERE method = 'replay_elastic')
+  ),
+  wasted_task AS MATERIALIZED (SELECT * FROM _wasted_tasks(demand, dependencies)),
   task AS MATERIALIZED (
     SELECT * EXCEPT (_project, _job, _due_rule, _waste)
     FROM (
@@ -39,7 +49,9 @@ CREATE FUNCTION _subscription_savings(
       prices, (SELECT currency FROM terms), (SELECT growth FROM recommended), offers, [_kind]
     )
   ),
-  kind AS MATERIALIZED (SELECT * FROM _kind_facts(task, _pressing_tasks(model, $on_time, [1, 0.8, 0.5]), payg, dependencies)),
+  kind AS MATERIALIZED (
+    SELECT * FROM _kind_facts(task, _pressing_tasks(model, $on_time, [1, 0.8, 0.5], (SELECT needed_cu FROM recommended)), payg, dependencies)
+  ),
   target AS MATERIALIZED (SELECT * FROM _change_targets(kind)),
   change AS MATERIALIZED (
     SELECT *, CAST(row_number() OVER (ORDER BY action, level, project, job, start_later_seconds) AS BIGINT) AS change
@@ -69,9 +81,10 @@ CREATE FUNCTION _subscription_savings(
     FROM (
       SELECT unnest(_try_changes(model, change_rows, {
         least_cu: least_cu, step_cu: step_cu, most_elastic_cu: most_elastic_cu, price_ratio: price_ratio, on_time: $on_time,
-        elastic_step_cu: CASE WHEN platform = 'maxcompute' AND cu_hour_price IS NOT NULL THEN elastic_step_cu END
-      })) AS _row
-      FROM terms, packed_changes, model
+        elastic_step_cu: CASE WHEN platform = 'maxcompute' AND cu_hour_price IS NOT NULL THEN elastic_step_cu END,
+        needed_cu: needed_cu, reserved_cu: CASE WHEN cu_hour_price IS NOT NULL THEN reserved_cu END
+      }, elastic_rows)) AS _row
+      FROM terms, recommended, planned_elastic, packed_changes, model
     )
   ),
   outcome AS (

@@ -109,17 +109,16 @@ CREATE FUNCTION savings(
     )
   ),
   outlook AS MATERIALIZED (SELECT * FROM _outlook(task, $headroom, $term_months, $monthly_growth)),
-  recommended AS MATERIALIZED (
-    SELECT max(monthly_cost) FILTER (WHERE recommended) AS monthly_cost, max(growth) AS growth
-    FROM _chosen_ways(_only_if(terms, (SELECT * FROM _subscription_ways(
+  way AS MATERIALIZED (
+    SELECT * FROM _chosen_ways(_only_if(terms, (SELECT * FROM _subscription_ways(
       task, edge, terms, (SELECT growth FROM outlook), $current_cu, $policy, $priorities, $max_delay, $on_time, $ratio, quotas,
       quota_projects, storage, prices, offers, current_elastic, capacity_history
     )), _way_columns()), terms, outlook)
-    HAVING fail_if(bool_or(recommended) IS NOT TRUE, 'plan recommends nothing, so there is no cost to save from. Its column reason says why')
+    QUALIFY fail_if(bool_or(recommended) OVER () IS NOT TRUE, 'plan recommends nothing, so there is no cost to save from. Its column reason says why')
   ),
   saving AS (
     SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'subscription'), (SELECT * FROM _subscription_savings(
-      task, edge, terms, recommended, $current_cu, $policy, $priorities, $max_delay, $on_time, $actions, quotas, quota_projects, prices, offers
+      task, edge, terms, way, $current_cu, $policy, $priorities, $max_delay, $on_time, $actions, quotas, quota_projects, prices, offers
     )), _saving_columns())
     UNION ALL
     SELECT * FROM _only_if((SELECT 1 FROM terms WHERE pricing = 'bigquery'), (SELECT * FROM _bigquery_savings(

@@ -133,3 +133,39 @@ fn duplicates_stay_out_of_peaks_that_spill() {
     run_without_spilling(&folder, &flags).failed_with(&["load_profile can't spill"]);
     assert_eq!(folder.run(&flags).succeeded().stdout, "most,tasks\n7,300001\n");
 }
+
+/// Of each kind that is kept in its own way: constant, constant for a while, a copy of another, with NULLs, and nested.
+const KEPT_ROWS: &str = "SELECT value, 'the same in every row' AS constant, value / 20000 AS step, value AS copy,
+    CASE WHEN value % 3 > 0 THEN concat('a text too long for a view ', value) END AS text, [value, NULL] AS list,
+    arrow_cast(concat('k', value % 5), 'Dictionary(Int32, Utf8)') AS key, NULL AS nothing FROM range(100000)";
+
+#[test]
+fn a_materialized_query_spills_and_gives_the_same_rows() {
+    let (folder, sql) = (Folder::new(), format!("WITH kept AS MATERIALIZED ({KEPT_ROWS}) SELECT * FROM kept"));
+    let flags = ["--memory-limit", "2M", "--threads", "1", "--format", "json", "-c"];
+    let rows = |sql: &str| folder.run(&[&flags[..], &[sql]].concat()).succeeded().stdout;
+    assert!(rows(&sql) == rows(KEPT_ROWS));
+    run_without_spilling(&folder, &[&flags[..], &[&sql]].concat()).failed_with(&["temporary folder", "TMPDIR"]);
+}
+
+#[test]
+fn a_materialized_query_may_pick_from_another() {
+    let sql = format!(
+        "WITH kept AS MATERIALIZED ({KEPT_ROWS}), picked AS MATERIALIZED (SELECT step, value FROM kept),
+           few AS MATERIALIZED (SELECT * FROM picked LIMIT 7)
+         SELECT max(step) AS step, sum(value) AS total, (SELECT count(*) FROM few) AS few FROM picked"
+    );
+    assert_eq!(Folder::new().csv(&["--memory-limit", "2M", "-c", &sql]), "step,total,few\n4,4999950000,7\n");
+}
+
+#[test]
+fn a_replay_takes_spilled_tasks() {
+    // On 100 CU each of these tasks runs as recorded but the last, which needs twice as long.
+    let tasks = "SELECT concat('a task with a long id ', value) AS task_id, add_seconds('2026-03-02', 10 * value) AS start_time,
+        add_seconds('2026-03-02', 10 * value + 5) AS end_time, CASE WHEN value = 59999 THEN 1000.0 ELSE value % 7 END AS cpu_seconds
+        FROM range(60000)";
+    let sql = format!("SELECT task_id, delay_seconds FROM replay(({tasks}), 100) WHERE abs(delay_seconds) > 0.001");
+    let arguments = ["--memory-limit", "2M", "--threads", "1", "-c", &sql];
+    assert_eq!(Folder::new().csv(&arguments), "task_id,delay_seconds\na task with a long id 59999,5\n");
+    run_without_spilling(&Folder::new(), &arguments).failed_with(&["temporary folder"]);
+}

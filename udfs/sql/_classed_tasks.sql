@@ -7,7 +7,7 @@
 -- batch_window: a result of _batch_window
 CREATE FUNCTION _classed_tasks(runs TABLE, batch_window TABLE, dependencies TABLE (parent_id VARCHAR, child_id VARCHAR))
 RETURNS TABLE RETURN (
-  WITH RECURSIVE timed_task AS MATERIALIZED (
+  WITH RECURSIVE timed_task AS (
     SELECT *,
       NOT is_frequent AND (_starts_with_batch(CAST(classed_by AS TIME), window_start, window_end) IS TRUE) AS starts_with_batch,
       is_extra AND NOT is_for_other_date

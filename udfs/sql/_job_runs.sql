@@ -4,14 +4,13 @@
 -- A job recurs if a scheduler runs it. Where the job is only a query's signature, two runs may be one person's two tries.
 CREATE FUNCTION _job_runs(tasks TABLE, dependencies TABLE (parent_id VARCHAR, child_id VARCHAR)) RETURNS TABLE RETURN (
   WITH packed_tasks AS (
-    SELECT array_agg({
-      row_number: _row_number, task_id: task_id, project: project, job: job, instance: instance, run: run,
-      start_time: start_time, end_time: end_time, submit_time: submit_time,
-      has_succeeded: coalesce(status, 'succeeded') = 'succeeded', cpu_seconds: cpu_seconds, max_cores: max_cores
-    }) AS task_rows
-    FROM tasks
+    SELECT number AS task_rows FROM _handed_over((
+      SELECT _row_number AS row_number, task_id, project, job, instance, run, start_time, end_time, submit_time,
+        coalesce(status, 'succeeded') = 'succeeded' AS has_succeeded, cpu_seconds, max_cores
+      FROM tasks
+    ))
   ),
-  packed_edges AS (SELECT array_agg({parent_id: parent_id, child_id: child_id}) AS edge_rows FROM dependencies),
+  packed_edges AS (SELECT number AS edge_rows FROM _handed_over((SELECT parent_id, child_id FROM dependencies))),
   described_task AS (
     SELECT _row['row_number'] AS row_number, _row['job_number'] AS job_number, _row['run_start'] AS run_start,
       _row['next_run_start'] AS next_run_start, _row['usual_start'] AS usual_start, _row['is_extra'] AS is_extra,

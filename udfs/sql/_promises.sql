@@ -58,7 +58,7 @@ CREATE FUNCTION _promises(
     FROM (SELECT 1 FROM batch_window WHERE origin = 'none') CROSS JOIN task_in_run
     WHERE recorded_wait_seconds >= 0
   ),
-  ruled_task AS MATERIALIZED (
+  ruled_task AS (
     SELECT *, add_seconds(end_time, to_seconds($max_delay)) AS delayed_end_time,
       seconds_between(start_time, end_time) AS seconds,
       CASE
@@ -110,7 +110,7 @@ CREATE FUNCTION _promises(
   -- A drafted table has a row for each job, which leaves a later window_end nothing to move.
   override AS (
     SELECT count(*) FILTER (WHERE rule = 'deadlines_due' AND due <> $window_end) AS tasks, count(*) AS batch_tasks
-    FROM ruled_task WHERE class = 'batch' AND $window_end IS NOT NULL
+    FROM _only_if((SELECT 1 FROM deadlines WHERE $window_end IS NOT NULL), (SELECT rule, due FROM ruled_task WHERE class = 'batch'))
   )
   SELECT _row_number AS _promised_row, class,
     CASE WHEN is_done THEN coalesce(own_promised_time, promise) ELSE promise END AS promised_time,

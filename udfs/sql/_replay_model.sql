@@ -1,4 +1,4 @@
--- Packs all that a replay needs into one value, for the kernels. A NULL total means one pool, of a size to be searched for.
+-- Packs all that a replay needs into one value, for one call of a kernel or of _keep_model. A NULL total means one pool, of a size to be searched for.
 --
 -- A task has three amounts of work: what a new purchase must serve, what today's must, and what it took as recorded. It has
 -- no part in those that are NULL. Tasks of one pool are late only if over 5% of them are: a day's ad-hoc tasks by their
@@ -64,34 +64,30 @@ CREATE FUNCTION _replay_model(
   WITH task AS (
     SELECT *, coalesce(plan_day, _local_date(due_time)) AS _day, greatest(throttling_margin, 1) AS _margin FROM finished_tasks(tasks)
   ),
-  -- Joined, as the engine prints the whole value of a scalar subquery into the name of a metric.
-  packed_tasks AS (
-    SELECT array_agg({
-      task_id: task_id, start_time: start_time, end_time: end_time, rigid: rigid, has_stages: has_stages, assumed_width: assumed_width,
-      submit_time: CASE WHEN _is_plausible(submit_time) THEN submit_time END, recorded_end_time: coalesce(recorded_end_time, end_time),
-      recorded_submit_time: CASE WHEN _is_plausible(submit_time) THEN coalesce(recorded_submit_time, submit_time) END,
-      recorded_start_time: coalesce(recorded_start_time, start_time),
-      cpu_seconds: cpu_seconds, cpu_cu_seconds: cpu_seconds / coalesce(cores_per_cu, 1),
-      memory_cu_seconds: memory_cu_seconds, max_cores: max_cores,
-      planned_cu_seconds: CASE WHEN set_aside IS NULL AND (on_payg IS NOT TRUE) THEN greatest(cu_seconds, 0) * _margin END,
-      current_cu_seconds: CASE WHEN (was_on_payg IS NOT TRUE) AND coalesce(set_aside, 'pay_as_you_go') = 'pay_as_you_go'
-        THEN greatest(CASE WHEN on_payg THEN recorded_cu_seconds ELSE cu_seconds END, 0) * _margin END,
-      recorded_cu_seconds: CASE WHEN was_on_payg IS NOT TRUE THEN greatest(coalesce(recorded_cu_seconds, cu_seconds), 0) END,
-      project: project, job: job, job_name: coalesce(job_name, job), quota: quota,
-      priority_weight: CASE WHEN coalesce($priorities, uses_priority, true) THEN priority_weight END,
-      recorded_priority_weight: priority_weight, kind: _kind,
-      promised_time: promised_time, due_time: due_time, plan_day: _day,
-      pool: CASE due_rule WHEN 'ad_hoc' THEN CAST(CAST(_day AS INT) AS BIGINT) WHEN 'target_wait' THEN -1 END,
-      pool_weight: CASE WHEN due_rule = 'target_wait' THEN 1.0 END, pool_late_share: 0.05
-    }) AS task_rows,
-      -- Slurm reserves whole nodes for the first job in its queue, which lets fewer jobs pass if they share nodes.
-      CASE
-        WHEN bool_and(lower(platform) = 'slurm') IS NOT TRUE THEN 'fifo'
-        WHEN bool_or(max_cores % cores_per_cu > 0) THEN 'strict_backfill'
-        ELSE 'backfill'
-      END AS usual_policy
+  modelled_task AS MATERIALIZED (
+    SELECT task_id, start_time, end_time, rigid, has_stages, assumed_width,
+      CASE WHEN _is_plausible(submit_time) THEN submit_time END AS submit_time, coalesce(recorded_end_time, end_time) AS recorded_end_time,
+      CASE WHEN _is_plausible(submit_time) THEN coalesce(recorded_submit_time, submit_time) END AS recorded_submit_time,
+      coalesce(recorded_start_time, start_time) AS recorded_start_time,
+      cpu_seconds, cpu_seconds / coalesce(cores_per_cu, 1) AS cpu_cu_seconds, memory_cu_seconds, max_cores,
+      CASE WHEN set_aside IS NULL AND (on_payg IS NOT TRUE) THEN greatest(cu_seconds, 0) * _margin END AS planned_cu_seconds,
+      CASE WHEN (was_on_payg IS NOT TRUE) AND coalesce(set_aside, 'pay_as_you_go') = 'pay_as_you_go'
+        THEN greatest(CASE WHEN on_payg THEN recorded_cu_seconds ELSE cu_seconds END, 0) * _margin END AS current_cu_seconds,
+      CASE WHEN was_on_payg IS NOT TRUE THEN greatest(coalesce(recorded_cu_seconds, cu_seconds), 0) END AS recorded_cu_seconds,
+      project, job, coalesce(job_name, job) AS job_name, quota,
+      CASE WHEN coalesce($priorities, uses_priority, true) THEN priority_weight END AS priority_weight,
+      priority_weight AS recorded_priority_weight, _kind AS kind, promised_time, due_time, _day AS plan_day,
+      CASE due_rule WHEN 'ad_hoc' THEN CAST(CAST(_day AS INT) AS BIGINT) WHEN 'target_wait' THEN -1 END AS pool,
+      CASE WHEN due_rule = 'target_wait' THEN 1.0 END AS pool_weight, 0.05 AS pool_late_share,
+      lower(platform) = 'slurm' AS is_slurm, max_cores % cores_per_cu > 0 AS shares_a_node
     FROM task
   ),
+  -- Slurm reserves whole nodes for the first job in its queue, which lets fewer jobs pass if they share nodes.
+  usual AS (
+    SELECT CASE WHEN bool_and(is_slurm) IS NOT TRUE THEN 'fifo' WHEN bool_or(shares_a_node) THEN 'strict_backfill' ELSE 'backfill' END AS usual_policy
+    FROM modelled_task
+  ),
+  packed_tasks AS (SELECT number AS task_rows FROM _handed_over(modelled_task)),
   packed_quotas AS (
     SELECT array_agg({
       quota: quota, min_cu: min_cu, max_cu: max_cu, is_default: is_default, exclusive: exclusive, policy: policy,
@@ -103,7 +99,7 @@ CREATE FUNCTION _replay_model(
     SELECT array_agg({project: project, quota: quota}) AS project_rows
     FROM _checked_quota_projects(quota_projects, (SELECT * FROM quotas WHERE $total_cu IS NOT NULL), tasks)
   ),
-  packed_edges AS (SELECT array_agg({parent_id: parent_id, child_id: child_id}) AS edge_rows FROM dependencies),
+  packed_edges AS (SELECT number AS edge_rows FROM _handed_over((SELECT parent_id, child_id FROM dependencies))),
   packed_elastic AS (SELECT array_agg({from_time: from_time, cu: cu}) AS elastic_rows FROM elastic)
   SELECT {
     tasks: task_rows,
@@ -119,5 +115,5 @@ CREATE FUNCTION _replay_model(
     max_job_cu: $max_job_cu,
     max_delay_seconds: to_seconds($max_delay)
   } AS model
-  FROM packed_quotas, packed_projects, packed_elastic, packed_edges, packed_tasks
+  FROM packed_quotas, packed_projects, packed_elastic, packed_edges, usual, packed_tasks
 );

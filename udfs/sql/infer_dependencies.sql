@@ -46,23 +46,23 @@ CREATE FUNCTION infer_dependencies(
     SELECT 'job ' || parent_job, start_time, task_id, false
     FROM job_dependencies JOIN linked ON job = child_job WHERE run IS NULL
   ),
-  reads AS (
-    SELECT _row['writer'] AS parent_id, _row['reader'] AS child_id, _row['gap_seconds'] AS gap_seconds
-    FROM (
-      SELECT unnest(_last_writes(touch_rows)) AS _row
-      FROM (SELECT array_agg({thing: thing, at: at, task_id: task_id, is_write: is_write}) AS touch_rows FROM touches WHERE task_id IS NOT NULL)
+  reads AS MATERIALIZED (
+    SELECT parent_id, child_id FROM (
+      SELECT _row['writer'] AS parent_id, _row['reader'] AS child_id, _row['gap_seconds'] AS gap_seconds
+      FROM (SELECT unnest(_last_writes(number)) AS _row FROM _handed_over((SELECT * FROM touches WHERE task_id IS NOT NULL)))
     )
-  ),
-  edges AS MATERIALIZED (
-    SELECT parent_id, child_id FROM reads
     WHERE parent_id <> child_id AND gap_seconds <= 86400
-    UNION
-    SELECT parent.task_id, child.task_id
-    FROM job_dependencies
-    JOIN linked AS child ON child.job = child_job
-    JOIN linked AS parent ON parent.job = parent_job AND parent.run = child.run
-    WHERE parent.end_time <= child.start_time AND parent.task_id <> child.task_id
   ),
+  run_edges AS MATERIALIZED (
+    SELECT * FROM (
+      SELECT DISTINCT parent.task_id AS parent_id, child.task_id AS child_id
+      FROM job_dependencies
+      JOIN linked AS child ON child.job = child_job
+      JOIN linked AS parent ON parent.job = parent_job AND parent.run = child.run
+      WHERE parent.end_time <= child.start_time AND parent.task_id <> child.task_id
+    ) AS edge LEFT ANTI JOIN reads ON reads.parent_id = edge.parent_id AND reads.child_id = edge.child_id
+  ),
+  edges AS (SELECT * FROM reads UNION ALL SELECT * FROM run_edges),
   unlinked AS MATERIALIZED (
     SELECT task_id FROM (SELECT unnest([parent_job, child_job]) AS listed_job FROM job_dependencies)
     RIGHT ANTI JOIN tasks ON listed_job = job

@@ -11,8 +11,8 @@ pub struct Touch {
 }
 
 /// For each read that has one: the last write of its thing that was no later, and the read, as places among the touches.
-/// Of writes at one instant, the last is the one with the greatest `rank`.
-pub fn last_writes<Rank: Ord>(touches: &[Touch], rank: impl Fn(u32) -> Rank) -> Vec<(u32, u32)> {
+/// Of writes at one instant, the last is that of the greatest `task`. Each pair of tasks is given once, in order of time.
+pub fn last_writes<Task: Ord>(touches: &[Touch], task: impl Fn(u32) -> Task + Sync) -> Vec<(u32, u32)> {
     let mut order: Vec<(u32, i64, bool, u32)> =
         (0..).zip(touches).map(|(place, touch)| (touch.thing, touch.at_us, !touch.is_write, place)).collect();
     order.par_sort_unstable();
@@ -22,10 +22,17 @@ pub fn last_writes<Rank: Ord>(touches: &[Touch], rank: impl Fn(u32) -> Rank) -> 
         for &(_, at_us, is_read, place) in of_thing {
             if is_read {
                 pairs.extend(last.map(|(_, write)| (write, place)));
-            } else if last.is_none_or(|(last_us, write)| last_us < at_us || rank(write) < rank(place)) {
+            } else if last.is_none_or(|(last_us, write)| last_us < at_us || task(write) < task(place)) {
                 last = Some((at_us, place));
             }
         }
     }
+    drop(order);
+    let at_us = |place: u32| touches[place as usize].at_us;
+    let mut pairs: Vec<([i64; 2], [u32; 2])> =
+        pairs.into_par_iter().map(|(write, read)| ([read, write].map(at_us), [read, write])).collect();
     pairs
+        .par_sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| one.1.map(&task).cmp(&other.1.map(&task))));
+    pairs.dedup_by(|next, one| next.0 == one.0 && next.1.map(&task) == one.1.map(&task));
+    pairs.iter().map(|&(_, [read, write])| (write, read)).collect()
 }

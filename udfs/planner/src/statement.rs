@@ -119,15 +119,20 @@ impl Statement {
     }
 
     /// Keeps a value for as long as the statement is kept. The number stands for it in SQL, where a large value would be copied.
-    pub fn keep(&self, value: impl Any + Send + Sync) -> u64 {
+    pub fn keep(&self, value: Arc<impl Any + Send + Sync>) -> u64 {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
-        self.kept_values().insert(number, Arc::new(value));
+        self.kept_values().insert(number, value);
         number
     }
 
     pub fn kept<T: Any + Send + Sync>(&self, number: u64) -> Option<Arc<T>> {
         Arc::clone(self.kept_values().get(&number)?).downcast().ok()
+    }
+
+    /// The statement keeps it no longer.
+    pub fn take<T: Any + Send + Sync>(&self, number: u64) -> Option<Arc<T>> {
+        self.kept_values().remove(&number)?.downcast().ok()
     }
 
     fn kept_values(&self) -> MutexGuard<'_, BTreeMap<u64, Kept>> {
@@ -173,7 +178,7 @@ mod tests {
     #[test]
     fn a_kept_value_outlives_the_warnings() {
         let statement = Statement::default();
-        let number = statement.keep(7_i64);
+        let number = statement.keep(std::sync::Arc::new(7_i64));
         statement.warnings().take();
         assert_eq!(statement.kept::<i64>(number).as_deref(), Some(&7));
     }

@@ -4,9 +4,12 @@ use capsql_kernels::calendar::{COVERED_DAYS, SECOND_US, Tabled};
 use capsql_kernels::replay::{Assumptions, Recorded, Workload, on_unlimited_cu};
 use capsql_kernels::runs::{Attempt, Run, describe, timed_edges};
 use chrono::NaiveDate;
-use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::array::{ArrayRef, UInt32Array};
+use datafusion::arrow::compute::take;
+use datafusion::arrow::datatypes::Int64Type;
 use datafusion::common::HashMap;
 use datafusion::error::Result;
+use rayon::prelude::*;
 
 use super::rows::{Rows, at, doubles, edges, integers, number, table_kernel, texts};
 use super::{Call, Function};
@@ -40,47 +43,55 @@ fn timed_dependencies(call: &Call) -> Result<Vec<ArrayRef>> {
 
 fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
     let given = Rows::of(&call.raw(0)?)?;
-    let (tasks, zone) = (given.table("tasks")?, call.zone()?);
-    let (dependencies, ids) = (given.table("dependencies")?, tasks.texts("task_id")?);
-    let (attempts, edges) = rayon::join(|| attempts(&tasks), || edges(&dependencies, &ids));
+    let table = |name: &str| Rows::given(&given.column(name)?, &call.statement());
+    let (tasks, dependencies, zone) = (table("tasks")?, table("dependencies")?, call.zone()?);
+    let (attempts, edges) = rayon::join(|| attempts(&tasks), || edges(&dependencies, &tasks.texts("task_id")?));
     let (attempts, edges) = (attempts?, edges?);
     let starts_us: Vec<i64> = attempts.iter().map(|attempt| attempt.start_us).collect();
     let described = describe(&attempts, &edges, PAUSE_US, &Tabled::around(&zone, &starts_us));
 
-    let (row_numbers, earliest_ends_us) = (tasks.integers("row_number")?, earliest_ends_us(&tasks, &edges)?);
-    let members = || described.runs.iter().flat_map(|run| run.tasks.iter().map(move |&task| (run, task as usize)));
-    let of_run = |value: fn(&Run) -> Option<i64>| integers(members().map(|(run, _)| value(run)));
-    Ok(vec![
-        integers(members().map(|(_, task)| row_numbers.value(task))),
-        integers(members().map(|(_, task)| attempts[task].job.map(i64::from))),
-        of_run(|run| Some(run.start_us)),
-        of_run(|run| run.next_start_us),
-        of_run(|run| run.usual_start_us),
-        of_run(|run| Some(run.is_extra.into())),
-        of_run(|run| Some(run.is_for_other_date.into())),
-        of_run(|run| Some(run.habit.days as i64)),
-        of_run(|run| Some(run.habit.span_days as i64)),
-        of_run(|run| Some(run.habit.runs_a_day as i64)),
-        doubles(members().map(|(_, task)| described.late_start_us[task] as f64 / SECOND_US as f64)),
-        integers(members().map(|(_, task)| earliest_ends_us[task])),
-    ])
+    let job_numbers = integers(attempts.iter().map(|attempt| attempt.job.map(i64::from)));
+    drop((attempts, starts_us));
+    let mut places = vec![0; tasks.count()];
+    (0_u32..)
+        .zip(&described.runs)
+        .for_each(|(place, run)| run.tasks.iter().for_each(|&task| places[task as usize] = place));
+    let of_runs: [fn(&Run) -> Option<i64>; 8] = [
+        |run| Some(run.start_us),
+        |run| run.next_start_us,
+        |run| run.usual_start_us,
+        |run| Some(run.is_extra.into()),
+        |run| Some(run.is_for_other_date.into()),
+        |run| Some(run.habit.days as i64),
+        |run| Some(run.habit.span_days as i64),
+        |run| Some(run.habit.runs_a_day as i64),
+    ];
+    // In the order of the tasks, so that the join with those reads memory in order.
+    let places = UInt32Array::from(places);
+    let of_tasks = |value: fn(&Run) -> Option<i64>| take(&integers(described.runs.iter().map(value)), &places, None);
+    let mut columns = vec![tasks.column("row_number")?, job_numbers];
+    columns.extend(of_runs.into_par_iter().map(of_tasks).collect::<Result<Vec<_>, _>>()?);
+    columns.push(doubles(described.late_start_us.iter().map(|&late_us| late_us as f64 / SECOND_US as f64)));
+    drop(described);
+    columns.push(integers(earliest_ends_us(&tasks, &edges)?));
+    Ok(columns)
 }
 
 fn attempts(tasks: &Rows) -> Result<Vec<Attempt>> {
     let (projects, jobs) = (tasks.texts("project")?, tasks.texts("job")?);
     let (instances, cycles) = (tasks.texts("instance")?, tasks.texts("run")?);
     let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
-    let (submits, successes) = (tasks.integers("submit_time")?, tasks.integers("has_succeeded")?);
+    let [submits, successes] = tasks.cells::<Int64Type, 2>(["submit_time", "has_succeeded"])?;
     let (mut job_numbers, mut name_numbers, mut dates) = (HashMap::new(), HashMap::new(), HashMap::new());
     let attempt = |row: usize| Attempt {
         job: at(&jobs, row).map(|job| number(&mut job_numbers, (at(&projects, row), job))),
         instance: at(&instances, row).map(|instance| number(&mut name_numbers, instance)),
         cycle: at(&cycles, row).map(|cycle| number(&mut name_numbers, cycle)),
         business_day: at(&cycles, row).and_then(|cycle| *dates.entry(cycle).or_insert_with(|| date_in(cycle))),
-        submit_us: at(&submits, row),
+        submit_us: submits.at(row),
         start_us: starts.value(row),
         end_us: ends.value(row),
-        has_succeeded: at(&successes, row) != Some(0),
+        has_succeeded: successes.at(row) != Some(0),
     };
     Ok((0..tasks.count()).map(attempt).collect())
 }
@@ -108,7 +119,7 @@ fn earliest_ends_us(tasks: &Rows, edges: &[(u32, u32)]) -> Result<Vec<i64>> {
         max_cores: at(&max_cores, row).filter(|cores| *cores > 0.0),
         ..Recorded::default()
     };
-    let workload = Workload::new(&(0..tasks.count()).map(record).collect::<Vec<_>>(), edges, Assumptions::default());
+    let workload = Workload::of(tasks.count(), &record, edges, Assumptions::default());
     for (task, &end) in workload.tasks.iter().zip(&on_unlimited_cu(&workload).end).filter(|(_, end)| end.is_finite()) {
         ends_us[task.record as usize] = workload.instant_us(end);
     }

@@ -1,21 +1,40 @@
-//! Tables as single values: the lists of structs that the kernels take and give.
+//! Tables as single values: the lists of structs that the kernels take and give, and the numbers of those that are handed over.
 
 use std::hash::Hash;
 use std::sync::Arc;
 
-use capsql_planner::{Call, parse_columns};
+use capsql_planner::{Call, Statement, Stored, parse_columns};
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, Float64Array, Int64Array, ListArray, StringViewArray, StructArray, new_empty_array,
+    Array, ArrayRef, AsArray, Float64Array, Int64Array, ListArray, PrimitiveArray, StringViewArray, StructArray,
+    new_empty_array,
 };
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Field, Fields, Float64Type, Int64Type};
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Field, Fields, Float64Type, Int64Type, UInt64Type};
 use datafusion::common::{HashMap, exec_datafusion_err};
 use datafusion::error::Result;
 use rayon::prelude::*;
 
 /// Named columns. The SQL that calls a kernel has given them their types.
-pub struct Rows(StructArray);
+pub enum Rows {
+    Listed(StructArray),
+    /// A column is read each time that it is asked for.
+    Stored(Arc<Stored>),
+}
+
+/// A column of numbers. If they are all alike, it holds one.
+pub struct Cells<T: ArrowPrimitiveType>(PrimitiveArray<T>);
+
+impl<T: ArrowPrimitiveType> Cells<T> {
+    pub fn at(&self, row: usize) -> Option<T::Native> {
+        at(&self.0, row.min(self.0.len() - 1))
+    }
+
+    /// Those that are not NULL, each at least once.
+    pub fn values(&self) -> impl Iterator<Item = T::Native> {
+        self.0.iter().flatten()
+    }
+}
 
 fn private_kernel_error() -> datafusion::error::DataFusionError {
     exec_datafusion_err!("the kernels are private: call a table function, such as replay or schedule")
@@ -23,40 +42,65 @@ fn private_kernel_error() -> datafusion::error::DataFusionError {
 
 impl Rows {
     pub fn of(value: &ArrayRef) -> Result<Self> {
-        value.as_struct_opt().filter(|value| value.len() == 1).cloned().map(Self).ok_or_else(private_kernel_error)
+        value
+            .as_struct_opt()
+            .filter(|value| value.len() == 1)
+            .cloned()
+            .map(Self::Listed)
+            .ok_or_else(private_kernel_error)
     }
 
     /// The table in a column of the first row.
     pub fn table(&self, name: &str) -> Result<Self> {
-        Self::listed(self.column(name)?, 0)
+        Self::listed(&self.column(name)?, 0)
+    }
+
+    /// The table in the first row of a column of lists, or of numbers from `_handed_over`.
+    pub fn given(value: &ArrayRef, statement: &Statement) -> Result<Self> {
+        let Some(numbers) = value.as_primitive_opt::<UInt64Type>() else { return Self::listed(value, 0) };
+        statement.take(numbers.value(0)).map(Self::Stored).ok_or_else(private_kernel_error)
     }
 
     /// The table in one row of a column of lists.
     pub fn listed(lists: &ArrayRef, row: usize) -> Result<Self> {
         let list = lists.as_list_opt::<i32>().ok_or_else(private_kernel_error)?;
         let rows = if list.is_null(row) { new_empty_array(&list.value_type()) } else { list.value(row) };
-        rows.as_struct_opt().cloned().map(Self).ok_or_else(private_kernel_error)
+        rows.as_struct_opt().cloned().map(Self::Listed).ok_or_else(private_kernel_error)
     }
 
     pub fn count(&self) -> usize {
-        self.0.len()
+        match self {
+            Self::Listed(rows) => rows.len(),
+            Self::Stored(rows) => rows.rows(),
+        }
     }
 
-    pub fn column(&self, name: &str) -> Result<&ArrayRef> {
-        self.0.column_by_name(name).ok_or_else(private_kernel_error)
+    pub fn column(&self, name: &str) -> Result<ArrayRef> {
+        match self {
+            Self::Listed(rows) => rows.column_by_name(name).cloned().ok_or_else(private_kernel_error),
+            Self::Stored(rows) => rows.column(name),
+        }
+    }
+
+    pub fn cells<T: ArrowPrimitiveType, const COUNT: usize>(&self, names: [&str; COUNT]) -> Result<[Cells<T>; COUNT]> {
+        let cells = |name: &str| {
+            let constant = if let Self::Stored(rows) = self { rows.constant(name) } else { None };
+            Ok(Cells(cast(&constant.map_or_else(|| self.column(name), Ok)?, &T::DATA_TYPE)?.as_primitive().clone()))
+        };
+        names.into_par_iter().map(cells).collect::<Result<Vec<_>>>()?.try_into().map_err(|_| private_kernel_error())
     }
 
     pub fn texts(&self, name: &str) -> Result<StringViewArray> {
-        Ok(cast(self.column(name)?, &DataType::Utf8View)?.as_string_view().clone())
+        Ok(cast(&self.column(name)?, &DataType::Utf8View)?.as_string_view().clone())
     }
 
     pub fn doubles(&self, name: &str) -> Result<Float64Array> {
-        Ok(cast(self.column(name)?, &DataType::Float64)?.as_primitive::<Float64Type>().clone())
+        Ok(cast(&self.column(name)?, &DataType::Float64)?.as_primitive::<Float64Type>().clone())
     }
 
     /// Also timestamps in microseconds, times of day in nanoseconds, and booleans.
     pub fn integers(&self, name: &str) -> Result<Int64Array> {
-        Ok(cast(self.column(name)?, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+        Ok(cast(&self.column(name)?, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
     }
 
     pub fn double(&self, name: &str) -> Result<Option<f64>> {
@@ -79,9 +123,14 @@ pub fn edges(dependencies: &Rows, ids: &StringViewArray) -> Result<Vec<(u32, u32
     if dependencies.count() == 0 {
         return Ok(Vec::new());
     }
-    let mut rows: HashMap<&str, u32> = HashMap::with_capacity(ids.len());
-    rows.extend(ids.iter().zip(0..).filter_map(|(id, row)| Some((id?, row))));
-    let (parents, children) = (dependencies.texts("parent_id")?, dependencies.texts("child_id")?);
+    let numbered = || {
+        let mut rows: HashMap<&str, u32> = HashMap::with_capacity(ids.len());
+        rows.extend(ids.iter().zip(0..).filter_map(|(id, row)| Some((id?, row))));
+        rows
+    };
+    let (rows, (parents, children)) =
+        rayon::join(numbered, || (dependencies.texts("parent_id"), dependencies.texts("child_id")));
+    let (parents, children) = (parents?, children?);
     let edge = |row: usize| Some((*rows.get(at(&parents, row)?)?, *rows.get(at(&children, row)?)?));
     Ok((0..dependencies.count()).into_par_iter().filter_map(edge).collect())
 }

@@ -57,7 +57,7 @@ fn for_each_trial(call: &Call, mut take: impl FnMut(Trial)) -> Result<()> {
     let mut order: Vec<usize> = (0..queries.count()).collect();
     order.sort_by_key(|&row| numbers.value(row));
 
-    let merged = cast(setups.column("warehouses")?, &DataType::new_list(DataType::Utf8View, true))?;
+    let merged = cast(&setups.column("warehouses")?, &DataType::new_list(DataType::Utf8View, true))?;
     for row in 0..setups.count() {
         if call.statement().cancelled().load(std::sync::atomic::Ordering::Relaxed) {
             return exec_err!("cancelled");

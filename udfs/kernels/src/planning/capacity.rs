@@ -1,6 +1,7 @@
 //! The least total that is on time.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
@@ -29,7 +30,7 @@ pub struct LeastCapacity {
 
 /// A total that passes, as do those a little above it, while one CU fewer fails.
 pub fn least_capacity(deadlines: &Deadlines, supply: &Supply, late_days_allowed: usize) -> Result<LeastCapacity> {
-    let late = |total: u64| Ok(deadlines.late(&deadlines.replay(&supply.scaled_to(total as f64))?));
+    let late = |total: u64| deadlines.late_on(&supply.scaled_to(total as f64));
     let work: f64 = deadlines.workload.tasks.iter().map(|task| task.work).sum();
     let span = deadlines.timetable.unlimited.end.iter().copied().filter(|end| end.is_finite()).fold(1.0, f64::max);
     let mut suspects = Suspects::new(deadlines, late_days_allowed);
@@ -95,7 +96,7 @@ fn least_confirmed(
     suspects: &mut Suspects,
     mut failing: u64,
     mut guess: u64,
-    supply_of: impl Fn(u64) -> Supply,
+    supply_of: impl Fn(u64) -> Supply + Sync,
 ) -> Result<Option<u64>> {
     while let Some(found) = least_passing(failing, guess, |number| suspects.pass(&supply_of(number)))? {
         if suspects.confirm(&supply_of(found))? {
@@ -110,7 +111,11 @@ fn least_confirmed(
 }
 
 /// As `least_passing`, for an answer that is expected just below `guess`.
-pub(super) fn least_near(mut failing: u64, guess: u64, passes: impl Fn(u64) -> Result<bool>) -> Result<Option<u64>> {
+pub(super) fn least_near(
+    mut failing: u64,
+    guess: u64,
+    passes: impl Fn(u64) -> Result<bool> + Sync,
+) -> Result<Option<u64>> {
     if guess <= failing + QUICK_RANGE || !passes(guess)? {
         return least_passing(failing, guess, passes);
     }
@@ -122,7 +127,11 @@ pub(super) fn least_near(mut failing: u64, guess: u64, passes: impl Fn(u64) -> R
 }
 
 /// Doubles from `guess` until a number passes, then bisects down towards `failing`, which is never tried.
-pub(super) fn least_passing(mut failing: u64, guess: u64, passes: impl Fn(u64) -> Result<bool>) -> Result<Option<u64>> {
+pub(super) fn least_passing(
+    mut failing: u64,
+    guess: u64,
+    passes: impl Fn(u64) -> Result<bool> + Sync,
+) -> Result<Option<u64>> {
     let mut passing = guess.clamp(failing + 1, MOST_CU);
     while !passes(passing)? {
         if passing >= MOST_CU {
@@ -133,10 +142,21 @@ pub(super) fn least_passing(mut failing: u64, guess: u64, passes: impl Fn(u64) -
     bisect(failing, passing, passes).map(Some)
 }
 
-fn bisect(mut failing: u64, mut passing: u64, passes: impl Fn(u64) -> Result<bool>) -> Result<u64> {
+fn bisect(mut failing: u64, mut passing: u64, passes: impl Fn(u64) -> Result<bool> + Sync) -> Result<u64> {
     while passing - failing > 1 {
         let middle = failing.midpoint(passing);
-        if passes(middle)? { passing = middle } else { failing = middle }
+        // An idle thread tries the next number, in case this one fails. The result is the same without it.
+        let (next, is_known) = (middle.midpoint(passing), AtomicBool::new(false));
+        let (passed, next_passed) = rayon::join(
+            || passes(middle).inspect(|_| is_known.store(true, Ordering::Relaxed)),
+            || (next > middle && !is_known.load(Ordering::Relaxed)).then(|| passes(next)).transpose(),
+        );
+        (failing, passing) = match (passed?, next_passed?) {
+            (true, _) => (failing, middle),
+            (false, None) => (middle, passing),
+            (false, Some(true)) => (middle, next),
+            (false, Some(false)) => (next, passing),
+        };
     }
     Ok(passing)
 }

@@ -78,6 +78,14 @@ pub struct Scenario<'a> {
     pub cancelled: &'a AtomicBool,
 }
 
+/// What the searches for a purchase find.
+#[derive(Debug, Clone)]
+pub struct Found {
+    /// The least reserved CU that are enough alone.
+    pub needed_cu: u64,
+    pub with_elastic: Option<Purchase>,
+}
+
 #[derive(Debug, Clone)]
 pub struct Priced {
     /// The least reserved CU that are enough alone.
@@ -99,8 +107,8 @@ pub struct Saving {
 
 /// Each change that is cheaper than none, and then a set that is cheaper than any of its changes alone, if one is found.
 /// The set is built greedily, from changes that do not change the same thing about a task.
-pub fn find_savings(scenario: &Scenario, changes: &[Change], offer: Offer) -> Result<Vec<Saving>> {
-    let Some((unchanged, screen)) = scenario.unchanged(offer)? else { return Ok(Vec::new()) };
+pub fn find_savings(scenario: &Scenario, planned: Found, changes: &[Change], offer: Offer) -> Result<Vec<Saving>> {
+    let (unchanged, screen) = scenario.unchanged(planned, offer)?;
     let screened = screen.as_ref().map(|screen| (screen, screen.scenario(scenario)));
     let try_set = |set: &[usize], rival: &Priced| {
         let set: Vec<Change> = set.iter().map(|&place| changes[place].clone()).collect();
@@ -188,15 +196,15 @@ impl<'a> Scenario<'a> {
     }
 
     /// With the days that rule out anything cheaper, unless those are all.
-    fn unchanged(&self, offer: Offer) -> Result<Option<(Priced, Option<Screen>)>> {
+    fn unchanged(&self, planned: Found, offer: Offer) -> Result<(Priced, Option<Screen>)> {
         let workload = self.workload();
         let deadlines = self.deadlines(&workload);
-        let Some(priced) = priced(&deadlines, &self.supply, offer, 0.0)? else { return Ok(None) };
+        let priced = planned.priced(&deadlines, offer, 0.0);
         let mut suspects = Suspects::new(&deadlines, deadlines.late_days_allowed(offer.on_time));
         for purchase in priced.cheaper(0.0, offer.rules) {
             suspects.judge(&purchase.supply(&self.supply))?;
         }
-        Ok(Some((priced, (!suspects.are_all()).then(|| Screen::new(self, &suspects)))))
+        Ok((priced, (!suspects.are_all()).then(|| Screen::new(self, &suspects))))
     }
 
     /// None if no purchase is on time, or if none is cheaper than the rival's.
@@ -211,7 +219,9 @@ impl<'a> Scenario<'a> {
         {
             return Ok(None);
         }
-        Ok(priced(&deadlines, &supply, offer, added_price(changes))?.filter(|priced| priced.price < rival.price - 1e-9))
+        let priced =
+            Found::search(&deadlines, &supply, offer)?.map(|it| it.priced(&deadlines, offer, added_price(changes)));
+        Ok(priced.filter(|priced| priced.price < rival.price - 1e-9))
     }
 
     fn with(&self, changes: &[Change]) -> Self {
@@ -236,20 +246,31 @@ impl<'a> Scenario<'a> {
     }
 }
 
-/// None if no purchase is on time.
-fn priced(deadlines: &Deadlines, supply: &Supply, offer: Offer, added_price: f64) -> Result<Option<Priced>> {
-    let (late_days_allowed, rules) = (deadlines.late_days_allowed(offer.on_time), offer.rules);
-    let Some(needed_cu) = least_capacity(deadlines, supply, late_days_allowed)?.total_cu else { return Ok(None) };
-    let mut purchases = vec![Purchase::reserving(needed_cu.max(rules.least_reserved_cu))];
-    if rules.step_cu > 0 {
-        purchases.push(cheapest_elastic(deadlines, supply, needed_cu, rules, late_days_allowed)?);
+impl Found {
+    /// None if no purchase is on time.
+    fn search(deadlines: &Deadlines, supply: &Supply, offer: Offer) -> Result<Option<Self>> {
+        let (late_days_allowed, rules) = (deadlines.late_days_allowed(offer.on_time), offer.rules);
+        let Some(needed_cu) = least_capacity(deadlines, supply, late_days_allowed)?.total_cu else { return Ok(None) };
+        let with_elastic =
+            (rules.step_cu > 0).then(|| cheapest_elastic(deadlines, supply, needed_cu, rules, late_days_allowed));
+        Ok(Some(Self { needed_cu, with_elastic: with_elastic.transpose()? }))
     }
-    let priced = purchases.into_iter().map(|mut purchase| {
-        purchase.reserved_cu = purchase.reserved_cu.next_multiple_of(offer.reserved_step_cu);
-        let price = purchase.price(&rules) + added_price;
-        Priced { needed_cu, purchase, price, added_price, unfixable_tasks: deadlines.unfixable.len() }
-    });
-    Ok(priced.min_by(|one, other| one.price.total_cmp(&other.price)))
+
+    fn priced(self, deadlines: &Deadlines, offer: Offer, added_price: f64) -> Priced {
+        let priced = |mut purchase: Purchase| {
+            purchase.reserved_cu = purchase.reserved_cu.next_multiple_of(offer.reserved_step_cu);
+            let price = purchase.price(&offer.rules) + added_price;
+            Priced {
+                needed_cu: self.needed_cu,
+                purchase,
+                price,
+                added_price,
+                unfixable_tasks: deadlines.unfixable.len(),
+            }
+        };
+        let flat = priced(Purchase::reserving(self.needed_cu.max(offer.rules.least_reserved_cu)));
+        self.with_elastic.map(priced).filter(|elastic| elastic.price < flat.price).unwrap_or(flat)
+    }
 }
 
 impl Effect {

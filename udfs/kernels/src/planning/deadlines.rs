@@ -151,11 +151,17 @@ impl<'a> Deadlines<'a> {
         self.late_among((0..).zip(replayed.end.iter().copied()))
     }
 
+    /// The same, from a replay on this supply of which nothing else is kept.
+    pub fn late_on(&self, supply: &Supply) -> Result<Vec<Late>> {
+        let overdue = |task: u32, [.., end]: [f64; 3]| (end > self.last_ends[task as usize]).then_some((task, end));
+        Ok(self.late_among(self.timetable.simulated(supply, self.cancelled, overdue)?))
+    }
+
     fn late_among(&self, ends: impl Iterator<Item = (u32, f64)>) -> Vec<Late> {
         let overdue = ends.filter(|&(task, end)| end > self.last_ends[task as usize]);
         let mut late: Vec<(u32, f64, Due)> =
             overdue.filter_map(|(task, end)| Some((task, end, self.dues[task as usize]?))).collect();
-        late.sort_by(|one, other| one.2.at.total_cmp(&other.2.at));
+        late.par_sort_unstable_by(|one, other| one.2.at.total_cmp(&other.2.at).then(one.0.cmp(&other.0)));
         let mut weights_left = self.allowed_weights.clone();
         late.iter().filter_map(|late| late.2.pool).for_each(|(pool, weight)| weights_left[pool as usize] -= weight);
         late.into_iter()

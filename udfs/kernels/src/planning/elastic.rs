@@ -38,6 +38,16 @@ impl Purchase {
         Self { reserved_cu, elastic_cu: [0; SLOTS] }
     }
 
+    /// From each time of day, in order, with the elastic CU from then on.
+    pub fn scheduled(reserved_cu: u64, periods: &[(i64, f64)]) -> Self {
+        let period_of =
+            |slot: usize| periods.iter().rfind(|period| period.0 <= slot as i64 * SLOT_US).or(periods.last());
+        Self {
+            reserved_cu,
+            elastic_cu: std::array::from_fn(|slot| period_of(slot).map_or(0, |period| period.1 as u64)),
+        }
+    }
+
     /// A day.
     pub fn elastic_cu_hours(&self) -> f64 {
         self.elastic_cu.iter().sum::<u64>() as f64 / 2.0

@@ -30,9 +30,15 @@ impl<'a> Suspects<'a> {
         Self { deadlines, late_days_allowed, parts: parts.collect(), latest: None }
     }
 
-    /// Those that have these tasks.
-    pub fn with_late(deadlines: &'a Deadlines<'a>, late: &[Late]) -> Self {
-        let parts = late.iter().map(|late| deadlines.timetable.part_of(late.task)).collect();
+    /// Those that have the most of these late tasks: one, and others while they have under `most_tasks` together.
+    pub fn with_late(deadlines: &'a Deadlines<'a>, late: &[Late], most_tasks: usize) -> Self {
+        let (timetable, mut counts) = (&deadlines.timetable, HashMap::new());
+        late.iter().for_each(|late| *counts.entry(timetable.part_of(late.task)).or_default() += 1.0);
+        let (mut parts, mut tasks) = (BTreeSet::new(), 0);
+        for part in worst_first(counts.into_iter()) {
+            tasks += timetable.tasks_of(part).len();
+            parts.extend((parts.is_empty() || tasks <= most_tasks).then_some(part));
+        }
         Self { deadlines, late_days_allowed: 0, parts, latest: None }
     }
 
@@ -73,7 +79,7 @@ impl<'a> Suspects<'a> {
 
     /// Whether a supply on which these days pass is on time. If not, days that are late on it are added.
     pub fn confirm(&mut self, supply: &Supply) -> Result<bool> {
-        Ok(self.are_all() || self.accept(&self.deadlines.late(&self.deadlines.replay(supply)?)))
+        Ok(self.are_all() || self.accept(&self.deadlines.late_on(supply)?))
     }
 
     /// Whether it is on time. If not, these days show that afterwards.
@@ -83,7 +89,7 @@ impl<'a> Suspects<'a> {
 
     /// For each supply, whether it is on time.
     pub fn confirm_each(&mut self, supplies: &[Supply]) -> Result<Vec<bool>> {
-        let late = supplies.par_iter().map(|supply| Ok(self.deadlines.late(&self.deadlines.replay(supply)?)));
+        let late = supplies.par_iter().map(|supply| self.deadlines.late_on(supply));
         Ok(late.collect::<Result<Vec<_>>>()?.iter().map(|late| self.accept(late)).collect())
     }
 

@@ -13,6 +13,8 @@ use crate::replay::{Quota, Supply};
 const BUDGET_TASKS: usize = 20_000_000;
 const LEAST_REPLAYS: usize = 40;
 const MOST_REPLAYS: usize = 1500;
+/// A change is first tried on the worst days, up to this many tasks.
+const FIRST_TRY_TASKS: usize = 200_000;
 
 /// For a group other than the default one, in whole CU. A start outside them may stay there.
 #[derive(Debug, Clone, Copy)]
@@ -31,15 +33,15 @@ pub fn tune_quotas(deadlines: &Deadlines, supply: &Supply, bounds: Bounds) -> Re
         supply
     };
     let mut quotas = supply.plans[0].quotas.clone();
-    let late = deadlines.late(&deadlines.replay(supply)?);
-    let (before, late_days) = (Verdict::of(&late), Suspects::with_late(deadlines, &late));
+    let late = deadlines.late_on(supply)?;
+    let (before, late_days) = (Verdict::of(&late), Suspects::with_late(deadlines, &late, FIRST_TRY_TASKS));
     let score = |verdict: &Verdict| (verdict.late_days, verdict.late_tasks, (verdict.late_seconds * 1e3).round());
     let is_no_worse = |verdict: &Verdict| {
         verdict.late_tasks <= before.late_tasks
             && verdict.worst_late_seconds <= before.worst_late_seconds
             && verdict.late_seconds <= before.late_seconds
     };
-    let mut best = before;
+    let (mut best, mut best_on_late_days) = (before, late_days.verdict(supply)?);
     let mut replays_left = (BUDGET_TASKS / deadlines.workload.tasks.len().max(1)).clamp(LEAST_REPLAYS, MOST_REPLAYS);
     let mut step_cu = (supply.total_cu / 4.0).ceil();
     while best.late_tasks > 0 && replays_left > 0 {
@@ -49,15 +51,15 @@ pub fn tune_quotas(deadlines: &Deadlines, supply: &Supply, bounds: Bounds) -> Re
         let least = tries.par_iter().map(|quotas| late_days.verdict(&supply_of(quotas)));
         let mut tries: Vec<(Verdict, &Vec<Quota>)> =
             least.collect::<Result<Vec<_>>>()?.into_iter().zip(&tries).collect();
-        // The other days can only add to a verdict, so they are replayed only for a try that may still be the best.
+        // The other days are replayed only for a try that is better on these.
         tries.sort_by(|one, other| score(&one.0).partial_cmp(&score(&other.0)).unwrap_or(Ordering::Equal));
         let score_before = score(&best);
         for (least, tried) in tries {
             let is_better = |verdict: &Verdict| is_no_worse(verdict) && score(verdict) < score(&best);
-            if is_better(&least) {
-                let verdict = deadlines.verdict(&deadlines.replay(&supply_of(tried))?);
+            if is_better(&least) && score(&least) < score(&best_on_late_days) {
+                let verdict = Verdict::of(&deadlines.late_on(&supply_of(tried))?);
                 if is_better(&verdict) {
-                    (quotas, best) = (tried.clone(), verdict);
+                    (quotas, best, best_on_late_days) = (tried.clone(), verdict, least);
                 }
             }
         }

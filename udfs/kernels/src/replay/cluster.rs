@@ -2,7 +2,7 @@
 
 use super::queue::{Queue, Slot};
 use super::supply::{Period, Supply};
-use super::workload::{Stage, Workload};
+use super::{Stage, Workload};
 
 pub struct Cluster<'a> {
     workload: &'a Workload,

@@ -1,8 +1,10 @@
 //! Replays only the episodes of shortage: each from a block whose load does not fit, to the first block that begins
 //! as it does on unlimited CU.
 
+use std::iter::Flatten;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::AtomicBool;
+use std::vec::IntoIter;
 
 use rayon::prelude::*;
 
@@ -14,31 +16,55 @@ use crate::Result;
 const DELAY_SECONDS: f64 = 1e-6;
 
 impl Timetable<'_> {
-    /// The parts run side by side, each as if no backlog came before it. Where one did, the replay goes on from there.
     pub fn replay(&self, supply: &Supply, cancelled: &AtomicBool) -> Result<Replayed> {
+        let simulated = self.simulated(supply, cancelled, |task, times| Some((task, times)))?;
+        let mut replayed = self.unlimited.clone();
+        simulated.for_each(|times| replayed.set(times));
+        Ok(replayed)
+    }
+
+    /// The ends alone, which take less memory.
+    pub fn into_ends(self, supply: &Supply, cancelled: &AtomicBool) -> Result<Vec<f64>> {
+        let simulated = self.simulated(supply, cancelled, |task, [.., end]| Some((task, end)))?;
+        let mut ends = self.unlimited.end;
+        simulated.for_each(|(task, end)| ends[task as usize] = end);
+        Ok(ends)
+    }
+
+    /// What `pick` makes of each task that may be delayed, and of when it was ready, began and ended. The others run
+    /// as on unlimited CU.
+    ///
+    /// The parts run side by side, each as if no backlog came before it. Where one did, the replay goes on from there.
+    pub fn simulated<T: Send>(
+        &self,
+        supply: &Supply,
+        cancelled: &AtomicBool,
+        pick: impl Fn(u32, [f64; 3]) -> Option<T> + Sync,
+    ) -> Result<Flatten<IntoIter<Vec<T>>>> {
         let times_in = |blocks: Range<usize>, last_end: usize| {
             let mut times = Vec::new();
             let keep = |simulation: &Simulation, end: usize| {
                 let goes_on =
                     |task: u32| self.blocks.get(end).is_some_and(|next| self.unlimited.end[task as usize] >= next.from);
-                times.extend(simulation.times().filter(|(task, _)| !goes_on(*task)));
+                let ended = simulation.times().filter(|(task, _)| !goes_on(*task));
+                times.extend(ended.filter_map(|(task, times)| pick(task, times)));
             };
             Ok(self.episodes(blocks, last_end, supply, cancelled, &mut (), keep)?.map(|end| (times, end)))
         };
         let parts: Vec<Range<usize>> = self.part_starts.windows(2).map(|pair| pair[0]..pair[1]).collect();
         let alone: Vec<_> = parts.par_iter().map(|part| times_in(part.clone(), part.end)).collect::<Result<_>>()?;
-        let (mut replayed, mut reached) = (self.unlimited.clone(), 0);
+        let (mut picked, mut reached) = (Vec::new(), 0);
         for (part, alone) in parts.into_iter().zip(alone) {
             let found = match alone {
                 Some(found) if reached == part.start => Some(found),
                 _ => times_in(reached..part.end, self.blocks.len())?,
             };
             if let Some((times, end)) = found {
-                times.into_iter().for_each(|times| replayed.set(times));
+                picked.push(times);
                 reached = end;
             }
         }
-        Ok(replayed)
+        Ok(picked.into_iter().flatten())
     }
 
     /// Tells the observer the ends of the tasks that these parts delay, as if no backlog came before them. Some others

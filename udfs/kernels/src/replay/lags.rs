@@ -17,10 +17,11 @@ const USUAL_LAGS: f64 = 4.0;
 const ROOMY_SHARE: f64 = 0.5;
 
 /// A task whose own lag can't be told gets the usual one, or its whole wait if that is less.
-pub(super) fn fit_lags(tasks: &mut [Task]) {
+pub(super) fn fit_lags(tasks: &[Task]) -> Option<Vec<f64>> {
     let load = Load::of(tasks);
     let peak_cu = load.peak_cu();
     let busy = load.clock_above(|_| ROOMY_SHARE * peak_cu);
+    drop(load);
     let wait = |task: &Task| task.recorded_start - task.recorded_ready;
     let own_lag = |(task, room_since): (&Task, f64)| match task.is_rigid {
         _ if !task.has_submit_time => None,
@@ -30,14 +31,15 @@ pub(super) fn fit_lags(tasks: &mut [Task]) {
     let own_lags: Vec<Option<f64>> = tasks.iter().zip(room_times(tasks, peak_cu)).map(own_lag).collect();
     let mut samples: Vec<f64> = own_lags.iter().flatten().copied().filter(|lag| *lag <= MOST_LAG_SECONDS).collect();
     if samples.len() < LEAST_SAMPLES {
-        return;
+        return None;
     }
     samples.sort_unstable_by(f64::total_cmp);
     // Unless tasks are rigid, a burst that the load doesn't show may have made any sample longer.
     let usual = samples[(samples.len() - 1) / if tasks.iter().any(|task| task.is_rigid) { 2 } else { 4 }];
-    for (task, own) in tasks.iter_mut().zip(own_lags) {
-        task.lag = own.filter(|own| *own <= USUAL_LAGS * usual).unwrap_or(usual).min(wait(task));
-    }
+    let lag = |(task, own): (&Task, Option<f64>)| {
+        own.filter(|own| *own <= USUAL_LAGS * usual).unwrap_or(usual).min(wait(task))
+    };
+    Some(tasks.iter().zip(own_lags).map(lag).collect())
 }
 
 /// For each task, since when its cores were free, if the tasks that started before it were served first.

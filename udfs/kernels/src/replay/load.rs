@@ -22,13 +22,16 @@ pub(super) fn average_cu(task: &Task) -> f64 {
 impl Load {
     pub fn of(tasks: &[Task]) -> Self {
         let changes = |task: &Task| [(task.recorded_start, average_cu(task)), (task.recorded_end, -average_cu(task))];
-        let mut changes: Vec<(f64, f64)> = tasks.iter().flat_map(changes).collect();
-        changes.par_sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
-        let steps = changes.chunk_by(|one, next| one.0 == next.0).scan(0.0, |load_cu, together| {
-            *load_cu += together.iter().map(|change| change.1).sum::<f64>();
-            Some((together[0].0, *load_cu))
+        let mut steps = vec![[(0.0, 0.0); 2]; tasks.len()];
+        steps.par_iter_mut().zip(tasks).for_each(|(steps, task)| *steps = changes(task));
+        let mut steps = steps.into_flattened();
+        steps.par_sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
+        steps.dedup_by(|next, first| {
+            first.1 += if next.0 == first.0 { next.1 } else { 0.0 };
+            next.0 == first.0
         });
-        Self { steps: steps.collect() }
+        (1..steps.len()).for_each(|step| steps[step].1 += steps[step - 1].1);
+        Self { steps }
     }
 
     pub fn peak_cu(&self) -> f64 {
@@ -36,9 +39,11 @@ impl Load {
     }
 
     pub fn clock_above(&self, level_cu: impl Fn(f64) -> f64) -> BusyClock {
-        let mut clock = BusyClock { steps: Vec::with_capacity(self.steps.len()) };
-        for &(at, load_cu) in &self.steps {
-            clock.steps.push((at, clock.until(at), load_cu >= level_cu(at)));
+        let mut clock = BusyClock { steps: Vec::new() };
+        for (at, is_busy) in self.steps.iter().map(|&(at, load_cu)| (at, load_cu >= level_cu(at))) {
+            if clock.steps.last().is_none_or(|last| last.2 != is_busy) {
+                clock.steps.push((at, clock.until(at), is_busy));
+            }
         }
         clock
     }

@@ -2,7 +2,9 @@
 
 mod agenda;
 mod cluster;
+mod cycles;
 mod episodes;
+mod jobs;
 mod lags;
 mod line;
 mod load;
@@ -12,6 +14,7 @@ mod rigid;
 mod simulation;
 mod speeds;
 mod supply;
+mod task;
 mod timetable;
 mod unthrottle;
 mod workload;
@@ -20,13 +23,15 @@ use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
 pub use self::cluster::Cluster;
+pub use self::cycles::find_cycle;
 pub use self::resources::Resources;
 use self::simulation::Simulation;
 pub use self::speeds::{JobSpeeds, Sample};
 pub use self::supply::{Period, Plan, Policy, Quota, Supply};
+pub use self::task::{Assumptions, Recorded, Stage, Task};
 pub use self::timetable::{Timetable, on_unlimited_cu};
 pub use self::unthrottle::{Excess, Unthrottled, excess, full_cluster_cu, least_fitting_cu, unthrottle};
-pub use self::workload::{Assumptions, Recorded, Stage, Task, Workload, find_cycle};
+pub use self::workload::{RecordAt, Workload};
 use crate::Result;
 
 /// Events this close happen together, so that rounding error can't preempt a task that has finished.

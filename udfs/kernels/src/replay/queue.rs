@@ -16,7 +16,7 @@ use super::line::Line;
 use super::resources::{Resources, Tally};
 use super::rigid::RigidTasks;
 use super::supply::{DUST, Policy};
-use super::workload::{Stage, Task};
+use super::task::{Stage, Task};
 
 /// So many are never worth clearing out.
 const FREE_STALE_FINISHES: usize = 1024;
@@ -298,11 +298,11 @@ impl Queue {
 
     fn key(&self, task: u32, slots: &[Slot]) -> Key {
         let slot = &slots[task as usize];
-        // To the microsecond, so that rounding error breaks no tie.
+        // To the microsecond, so that rounding error breaks no tie. `round` is a slow library call.
         let order = if self.policy == Policy::Fair && !slot.is_rigid {
             sortable(slot.ceiling)
         } else {
-            (slot.ready * 1e6).round() as i64
+            (slot.ready * 1e6 + 0.5_f64.copysign(slot.ready)) as i64
         };
         Key { rank: slot.rank, order, id_rank: slot.id_rank, task }
     }

@@ -56,10 +56,8 @@ impl Tally {
         Resources([self.0[0].get(), self.0[1].get()])
     }
 
-    /// Gives the new sum.
-    pub fn add(&mut self, more: &Self) -> Resources {
+    pub fn add(&mut self, more: &Self) {
         self.0.iter_mut().zip(more.0).for_each(|(sum, amount)| *sum += amount);
-        self.get()
     }
 }
 

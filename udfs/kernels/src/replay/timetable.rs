@@ -3,14 +3,18 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::resources::Tally;
-use super::{HORIZON_SECONDS, Replayed, Resources, Supply, Workload};
+use super::{HORIZON_SECONDS, Replayed, Resources, Supply, Task, Workload};
 
 const DAY_SECONDS: f64 = 86_400.0;
 const LEAST_BLOCK_SECONDS: f64 = 600.0;
 const LEAST_BLOCK_TASKS: usize = 8;
 /// Fewer are not worth a thread.
 const LEAST_PART_TASKS: u32 = 1000;
+/// Each thread that adds up the load needs buckets of its own.
+const MOST_TALLIES: usize = 4;
 /// A block begins this long before its first task is ready, so that no event in whole milliseconds falls on its edge.
 const EDGE_SECONDS: f64 = 3.7e-4;
 /// Work that was asked for this long ago is less likely to be still in the queue, by a factor of e.
@@ -38,10 +42,17 @@ pub struct Timetable<'a> {
 impl<'a> Timetable<'a> {
     pub fn new(workload: &'a Workload) -> Self {
         let unlimited = on_unlimited_cu(workload);
-        let mut blocks = blocks(&unlimited);
-        add_peaks(&mut blocks, workload, &unlimited);
-        let lags = (0..workload.tasks.len()).flat_map(|task| workload.children(task)).map(|edge| edge.lag);
-        let (part_starts, most_lag_seconds) = (part_starts(&blocks, workload), lags.fold(0.0, f64::max));
+        let (mut blocks, (groups, most_lag_seconds)) = rayon::join(
+            || blocks(&unlimited),
+            || {
+                (
+                    workload.tasks.par_iter().map(|task| task.group as usize + 1).max().unwrap_or(1),
+                    workload.most_lag_seconds(),
+                )
+            },
+        );
+        add_peaks(&mut blocks, groups, workload, &unlimited);
+        let part_starts = part_starts(&blocks, workload);
         Self { workload, unlimited, blocks, part_starts, most_lag_seconds }
     }
 
@@ -100,20 +111,21 @@ impl<'a> Timetable<'a> {
 
 /// Parents come before their children, so one pass does it.
 pub fn on_unlimited_cu(workload: &Workload) -> Replayed {
-    let mut times = Replayed::never(workload.tasks.len());
-    times.ready.iter_mut().zip(&workload.tasks).for_each(|(ready, task)| *ready = task.release);
-    for (place, task) in workload.tasks.iter().enumerate() {
-        let ready = times.ready[place];
+    let run = |task: &Task, ready: f64| {
         let start = if task.work > 0.0 && task.ceiling <= 0.0 { f64::INFINITY } else { ready.max(0.0) };
         let last_stage_seconds = task.last_stage().map_or(0.0, |stage| stage.work / stage.ceiling);
         let end = match task.work > 0.0 {
             true => start + task.first_work() / task.ceiling + last_stage_seconds,
             false => ready + (task.recorded_end - task.recorded_start),
         };
-        let end = if end <= HORIZON_SECONDS { end } else { f64::INFINITY };
-        (times.start[place], times.end[place]) = (start, end);
-        for edge in workload.children(place) {
-            times.ready[edge.child as usize] = times.ready[edge.child as usize].max(end + edge.lag);
+        (ready, (start, if end <= HORIZON_SECONDS { end } else { f64::INFINITY }))
+    };
+    let (ready, (start, end)) = workload.tasks.par_iter().map(|task| run(task, task.release)).unzip();
+    let mut times = Replayed { ready, start, end };
+    for (place, task) in workload.tasks.iter().enumerate() {
+        let inputs = workload.parents(place).map(|(parent, edge)| times.end[parent as usize] + edge.lag);
+        if let Some(inputs_done) = inputs.reduce(f64::max) {
+            (times.ready[place], (times.start[place], times.end[place])) = run(task, task.release.max(inputs_done));
         }
     }
     times
@@ -139,13 +151,12 @@ fn blocks(unlimited: &Replayed) -> Vec<Block> {
 }
 
 /// A stage counts in every bucket of time that it touches, which needs no sort.
-fn add_peaks(blocks: &mut [Block], workload: &Workload, unlimited: &Replayed) {
-    let groups = workload.tasks.iter().map(|task| task.group as usize + 1).max().unwrap_or(1);
+fn add_peaks(blocks: &mut [Block], groups: usize, workload: &Workload, unlimited: &Replayed) {
     let buckets = (workload.tasks.len() / groups / 16).max(256);
     let buckets_a_second = buckets as f64 / (blocks[blocks.len() - 1].from.max(0.0) + DAY_SECONDS / 4.0);
     let bucket = |at: f64| ((at * buckets_a_second) as usize).min(buckets - 1);
-    let mut changes = vec![Tally::default(); groups * (buckets + 1)];
-    for (task, (&start, &end)) in workload.tasks.iter().zip(unlimited.start.iter().zip(&unlimited.end)) {
+    let none = || vec![Tally::default(); groups * (buckets + 1)];
+    let add = |mut changes: Vec<Tally>, (task, (&start, &end)): (&Task, (&f64, &f64))| {
         if task.work > 0.0 && start.is_finite() {
             let changes = &mut changes[task.group as usize * (buckets + 1)..];
             let last_ceiling = task.last_stage().map_or(task.ceiling, |stage| stage.ceiling);
@@ -157,11 +168,22 @@ fn add_peaks(blocks: &mut [Block], workload: &Workload, unlimited: &Replayed) {
             }
             changes[bucket(end) + 1] -= task.uses * last_ceiling;
         }
-    }
+        changes
+    };
+    let merge = |mut changes: Vec<Tally>, others: Vec<Tally>| {
+        changes.iter_mut().zip(&others).for_each(|(change, other)| change.add(other));
+        changes
+    };
+    let least_tasks = (workload.tasks.len() / MOST_TALLIES).max(LEAST_PART_TASKS as usize);
+    let tasks = workload.tasks.par_iter().zip(unlimited.start.par_iter().zip(&unlimited.end));
+    let changes = tasks.with_min_len(least_tasks).fold(none, add).reduce_with(merge).unwrap_or_else(none);
     let edges: Vec<usize> = blocks.iter().map(|block| bucket(block.from)).chain([buckets - 1]).collect();
     for changes in changes.chunks(buckets + 1) {
-        let loads: Vec<Resources> =
-            changes.iter().scan(Tally::default(), |sum, change| Some(sum.add(change))).collect();
+        let load = |sum: &mut Tally, change: &Tally| {
+            sum.add(change);
+            Some(sum.get())
+        };
+        let loads: Vec<Resources> = changes.iter().scan(Tally::default(), load).collect();
         for (block, edges) in blocks.iter_mut().zip(edges.windows(2)) {
             block.peaks.push(loads[edges[0]..=edges[1]].iter().copied().fold(Resources::default(), Resources::max));
         }
@@ -170,9 +192,9 @@ fn add_peaks(blocks: &mut [Block], workload: &Workload, unlimited: &Replayed) {
 
 /// Each part ends where a backlog is least likely, within a day of where it first could.
 fn part_starts(blocks: &[Block], workload: &Workload) -> Vec<usize> {
-    let mut backlogs = vec![0.0];
-    for (place, pair) in blocks.windows(2).enumerate() {
-        let work: f64 = pair[0].tasks.clone().map(|task| workload.tasks[task as usize].work).sum();
+    let work = |block: &Block| block.tasks.clone().map(|task| workload.tasks[task as usize].work).sum();
+    let (works, mut backlogs): (Vec<f64>, _) = (blocks.par_iter().map(work).collect(), vec![0.0]);
+    for (place, (pair, work)) in blocks.windows(2).zip(works).enumerate() {
         backlogs.push((backlogs[place] + work) * ((pair[0].from.max(0.0) - pair[1].from) / BACKLOG_SECONDS).exp());
     }
     let (mut starts, mut last) = (vec![0], &blocks[0]);

@@ -2,125 +2,16 @@
 
 use rayon::prelude::*;
 
-use super::Resources;
 use super::lags::fit_lags;
+use super::task::MAX_CEILING;
+use super::{Assumptions, Recorded, Resources, Stage, Task};
 use crate::calendar::SECOND_US;
 
-/// A ceiling above any cluster's size, which keeps sums of ceilings in range.
-const MAX_CEILING: f64 = 1e12;
 /// Rounded times can put a submission this long before the end that caused it.
 const ROUNDING_SECONDS: f64 = 1.5;
 
-/// A task as the history has it.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Recorded {
-    /// Its place in the order of ids, which breaks ties.
-    pub id_rank: u32,
-    pub start_us: i64,
-    pub end_us: i64,
-    pub cpu_seconds: f64,
-    pub max_cores: Option<f64>,
-    /// Its memory over its CPU, both in CU.
-    pub memory_ratio: Option<f64>,
-    /// A place in each plan's `routes`.
-    pub group: u32,
-    pub priority_weight: f64,
-    pub job: Option<u32>,
-    /// When it began to wait. One that is after its start counts as unknown.
-    pub submit_us: Option<i64>,
-    /// It takes its average cores all at once, keeps its duration, and is never preempted.
-    pub is_rigid: bool,
-    /// Its duration is that on ample CU, and it has a wide stage and a narrow one. `max_cores` is the wide one's.
-    pub has_stages: bool,
-    /// Where `max_cores` is unknown: how many times its average cores the wide stage is taken to have.
-    pub assumed_width: Option<f64>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Assumptions {
-    pub growth: f64,
-    pub speedup: f64,
-    pub max_gap_seconds: f64,
-    pub max_job_cu: Option<f64>,
-}
-
-impl Default for Assumptions {
-    fn default() -> Self {
-        Self { growth: 1.0, speedup: 1.0, max_gap_seconds: 60.0, max_job_cu: None }
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Task {
-    /// Its place among the records that were given.
-    pub record: u32,
-    pub id_rank: u32,
-    pub recorded_start: f64,
-    /// One of no length is taken to last a second.
-    pub recorded_end: f64,
-    /// When it had been submitted and its parents had ended. Without a time of submission, its start.
-    pub recorded_ready: f64,
-    pub has_submit_time: bool,
-    /// The delay from "CU are free" to "it runs". A rigid task spends it holding its cores, and another before it asks for any.
-    pub lag: f64,
-    pub is_rigid: bool,
-    /// It does not ask for CU before this. Minus infinity if it only follows its parents.
-    pub release: f64,
-    pub work: f64,
-    pub ceiling: f64,
-    /// Of each CU that it gets.
-    pub uses: Resources,
-    /// The last part of its work, if that has a lower ceiling.
-    pub narrow: Option<Stage>,
-    /// Whether the ceiling is its `max_cores`, and so does not follow from its speed.
-    pub is_width_known: bool,
-    pub group: u32,
-    /// 0 is served first.
-    pub rank: u32,
-    pub parents: u32,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Stage {
-    pub work: f64,
-    pub ceiling: f64,
-}
-
-impl Stage {
-    /// The narrow stage of a task that has a wide one. It is as many times narrower than the average as that is wider.
-    fn narrow(work: f64, average_cores: f64, wide_cores: f64) -> Option<Self> {
-        let ceiling = average_cores * average_cores / wide_cores;
-        let share_of_time = (wide_cores - average_cores) / (wide_cores - ceiling);
-        (work > 0.0 && wide_cores > average_cores)
-            .then_some(Self { work: work * share_of_time * ceiling / average_cores, ceiling })
-    }
-}
-
-impl Task {
-    /// The part of its lag that passes before it asks for CU.
-    pub fn lag_before_asking(&self) -> f64 {
-        if self.is_rigid { 0.0 } else { self.lag }
-    }
-
-    /// What it must do at its own ceiling.
-    pub(super) fn first_work(&self) -> f64 {
-        match self.is_rigid {
-            true => self.work + self.lag * self.ceiling,
-            false => self.work - self.narrow.map_or(0.0, |stage| stage.work),
-        }
-    }
-
-    /// What it does after that, if anything.
-    pub(super) fn last_stage(&self) -> Option<Stage> {
-        self.narrow.filter(|stage| stage.ceiling < self.ceiling)
-    }
-
-    /// The same work at this average rate, with a first stage of this many cores.
-    pub(super) fn in_stages(&self, average_cores: f64, wide_cores: f64) -> Self {
-        let ceiling = wide_cores.max(average_cores).min(MAX_CEILING);
-        Self { ceiling, narrow: Stage::narrow(self.work, average_cores, ceiling), ..*self }
-    }
-}
+/// Gives the record at a place. A large history is read from its columns, as a list of records would take more memory.
+pub type RecordAt<'a> = dyn Fn(usize) -> Recorded + Sync + 'a;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Edge {
@@ -156,30 +47,38 @@ pub struct Workload {
 impl Workload {
     /// `edges` are pairs of places in `records`, parent first.
     pub fn new(records: &[Recorded], edges: &[(u32, u32)], assumptions: Assumptions) -> Self {
+        Self::of(records.len(), &|place| records[place], edges, assumptions)
+    }
+
+    pub fn of(count: usize, record_at: &RecordAt, edges: &[(u32, u32)], assumptions: Assumptions) -> Self {
         let Assumptions { growth, speedup, max_gap_seconds, max_job_cu } = assumptions;
-        let mut order: Vec<(i64, bool, u32, u32)> = (0..)
-            .zip(records)
-            .map(|(place, record)| (record.start_us, record.end_us > record.start_us, record.id_rank, place))
+        let records = || (0..count).into_par_iter().map(record_at);
+        let mut order: Vec<(i64, bool, u32, u32)> = records()
+            .enumerate()
+            .map(|(place, record)| (record.start_us, record.end_us > record.start_us, record.id_rank, place as u32))
             .collect();
         order.par_sort_unstable();
         let submit_us = |record: &Recorded| record.submit_us.filter(|&at_us| at_us <= record.start_us);
         let ready_us = |record: &Recorded| submit_us(record).unwrap_or(record.start_us);
-        let origin_us = records.iter().map(ready_us).min().unwrap_or(0);
         // Where no task ever waited, the column is a copy of the start and says nothing.
-        let has_waits = records.iter().any(|record| ready_us(record) < record.start_us);
+        let (origin_us, has_waits) = records()
+            .map(|record| (ready_us(&record), ready_us(&record) < record.start_us))
+            .reduce_with(|one, other| (one.0.min(other.0), one.1 || other.1))
+            .unwrap_or_default();
         let seconds = |us: i64| us as f64 / SECOND_US as f64;
         let end_us = |record: &Recorded| {
             if record.end_us == record.start_us { record.end_us + SECOND_US } else { record.end_us }
         };
-        let mut weights: Vec<f64> = records.iter().map(|record| record.priority_weight + 0.0).collect();
+        let mut weights: Vec<f64> = records().map(|record| record.priority_weight + 0.0).collect();
         weights.dedup();
         weights.sort_unstable_by(|one, other| other.total_cmp(one));
         weights.dedup();
+        weights.shrink_to_fit();
 
-        let mut places = vec![0_u32; records.len()];
+        let mut places = vec![0_u32; count];
         (0..).zip(&order).for_each(|(place, entry)| places[entry.3 as usize] = place);
         let task = |&(_, _, id_rank, record): &(i64, bool, u32, u32)| {
-            let given = &records[record as usize];
+            let given = &record_at(record as usize);
             let average_cores = given.cpu_seconds / seconds(end_us(given) - given.start_us);
             let is_rigid = given.is_rigid && given.cpu_seconds > 0.0;
             let scaled =
@@ -212,12 +111,12 @@ impl Workload {
                 is_width_known: given.max_cores.is_some(),
                 group: given.group,
                 rank: weights.partition_point(|&weight| weight > given.priority_weight) as u32,
-                parents: 0,
             };
             (task, times)
         };
         let (mut tasks, mut times) = (Vec::new(), Vec::new());
         order.par_iter().map(task).unzip_into_vecs(&mut tasks, &mut times);
+        drop(order);
 
         let mut pairs: Vec<u64> = edges
             .par_iter()
@@ -240,15 +139,16 @@ impl Workload {
                 first_edges[parent as usize + 1] += 1;
             }
         }
-        for (task, &(parents, last_end_us, follows)) in tasks.iter_mut().zip(&inputs).filter(|(_, input)| input.0 > 0) {
-            task.parents = parents;
+        let backward_edges = pairs.len() - kept.len();
+        drop((times, pairs));
+        let children = tasks.par_iter_mut().zip(&inputs).filter(|(_, input)| input.0 > 0);
+        children.for_each(|(task, &(_, last_end_us, follows))| {
             task.recorded_ready = task.recorded_ready.max(seconds(last_end_us - origin_us)).min(task.recorded_start);
             task.release = if follows { f64::NEG_INFINITY } else { task.release };
-        }
+        });
         for place in 1..first_edges.len() {
             first_edges[place] += first_edges[place - 1];
         }
-        let backward_edges = pairs.len() - kept.len();
         let (parent_edges, first_parent_edges) = by_child(inputs.iter().map(|input| input.0), &kept, &first_edges);
         let mut workload = Self {
             origin_us,
@@ -260,28 +160,49 @@ impl Workload {
             max_gap_seconds,
             backward_edges,
         };
-        if has_waits {
-            let mut tasks = workload.tasks.clone();
-            fit_lags(&mut tasks);
-            workload.replace_tasks(tasks);
+        drop(inputs);
+        if let Some(lags) = has_waits.then(|| fit_lags(&workload.tasks)).flatten() {
+            workload.change_tasks(|place, task| Task { lag: lags[place], ..*task });
         }
         workload
     }
 
     /// Each task asks for CU as much later as its lag has grown.
-    pub(super) fn replace_tasks(&mut self, mut tasks: Vec<Task>) {
-        let later = |task: &Task, place: usize| task.lag_before_asking() - self.tasks[place].lag_before_asking();
-        self.edges.iter_mut().for_each(|edge| edge.lag += later(&tasks[edge.child as usize], edge.child as usize));
-        tasks.iter_mut().enumerate().for_each(|(place, task)| task.release += later(task, place));
-        self.tasks = tasks;
+    pub(super) fn change_tasks(&mut self, changed: impl Fn(usize, &Task) -> Task + Sync) {
+        let change = |(place, task): (usize, &mut Task)| {
+            let new = changed(place, task);
+            let later = new.lag_before_asking() - task.lag_before_asking();
+            *task = Task { release: new.release + later, ..new };
+            later
+        };
+        let later: Vec<f64> = self.tasks.par_iter_mut().enumerate().map(change).collect();
+        self.edges.par_iter_mut().for_each(|edge| edge.lag += later[edge.child as usize]);
     }
 
-    /// The same tasks without their dependencies, each asking for CU at a given time.
-    pub(super) fn released_at(&self, releases: impl Iterator<Item = f64>) -> Self {
-        let tasks: Vec<Task> =
-            self.tasks.iter().zip(releases).map(|(task, release)| Task { release, parents: 0, ..*task }).collect();
+    /// Lends the same tasks without their dependencies, each asking for CU when it is `ready`. Their ceilings may be changed.
+    pub(super) fn while_unlinked<T>(&mut self, ready: &[f64], borrower: impl FnOnce(&mut Self) -> T) -> T {
+        let mut tasks = std::mem::take(&mut self.tasks);
+        let release = |(task, at): (&mut Task, &f64)| {
+            let release = at + task.lag_before_asking();
+            std::mem::replace(&mut task.release, release)
+        };
+        let releases: Vec<f64> = tasks.par_iter_mut().zip(ready).map(release).collect();
         let (first_edges, first_parent_edges) = (vec![0; tasks.len() + 1], vec![0; tasks.len() + 1]);
-        Self { edges: Vec::new(), first_edges, parent_edges: Vec::new(), first_parent_edges, tasks, ..*self }
+        let mut unlinked =
+            Self { edges: Vec::new(), first_edges, parent_edges: Vec::new(), first_parent_edges, tasks, ..*self };
+        let result = borrower(&mut unlinked);
+        self.tasks = unlinked.tasks;
+        self.tasks.par_iter_mut().zip(releases).for_each(|(task, release)| task.release = release);
+        result
+    }
+
+    /// Whether the task waits for another, or another for it.
+    pub(super) fn is_linked(&self, task: usize) -> bool {
+        self.parents(task).next().is_some() || !self.children(task).is_empty()
+    }
+
+    pub(super) fn most_lag_seconds(&self) -> f64 {
+        self.edges.iter().map(|edge| edge.lag).fold(0.0, f64::max)
     }
 
     pub fn children(&self, parent: usize) -> &[Edge] {
@@ -318,33 +239,4 @@ fn by_child(
         }
     }
     (parent_edges, firsts)
-}
-
-/// The nodes of one cycle in order, if there is any.
-pub fn find_cycle(nodes: usize, edges: impl Iterator<Item = (u32, u32)> + Clone) -> Option<Vec<u32>> {
-    let mut sorted: Vec<(u32, u32)> = edges.collect();
-    sorted.sort_unstable();
-    let mut parents = vec![0u32; nodes];
-    sorted.iter().for_each(|&(_, child)| parents[child as usize] += 1);
-    let mut free: Vec<u32> = (0..nodes as u32).filter(|&node| parents[node as usize] == 0).collect();
-    while let Some(node) = free.pop() {
-        for &(_, child) in
-            sorted[sorted.partition_point(|edge| edge.0 < node)..].iter().take_while(|edge| edge.0 == node)
-        {
-            parents[child as usize] -= 1;
-            free.extend((parents[child as usize] == 0).then_some(child));
-        }
-    }
-    // Each node that is left has a parent that is left, so a walk upwards ends in a cycle.
-    let mut above = vec![None; nodes];
-    sorted
-        .iter()
-        .filter(|edge| parents[edge.0 as usize] > 0)
-        .for_each(|&(parent, child)| above[child as usize] = Some(parent));
-    let up = |node: &u32| above[*node as usize];
-    let inside = std::iter::successors(above.iter().flatten().next().copied(), up).nth(nodes)?;
-    let mut cycle: Vec<u32> =
-        std::iter::successors(up(&inside), up).take_while(|&node| node != inside).chain([inside]).collect();
-    cycle.reverse();
-    Some(cycle)
 }

@@ -70,6 +70,13 @@ pub(super) fn late_starts(attempts: &[Attempt], runs: &[Run], edges: &[(u32, u32
         let of_run_us = &mut delays_by_run_us[run.regular];
         *of_run_us = delay_us.max(*of_run_us);
         delays_us[task as usize] = *of_run_us;
+        // No later task looks back as far as that.
+        while delays_by_end_us
+            .first_key_value()
+            .is_some_and(|(end_us, _)| *end_us < attempt.start_us - pause_us.max(HANDOVER_US))
+        {
+            delays_by_end_us.pop_first();
+        }
         if usual_start_us.is_some() {
             let at_end_us = delays_by_end_us.entry(attempt.end_us).or_default();
             *at_end_us = delays_us[task as usize].max(*at_end_us);

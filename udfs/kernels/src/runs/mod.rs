@@ -16,6 +16,8 @@ use crate::calendar::Zone;
 
 /// With fewer days, there is no telling a habit from chance.
 const LEAST_DAYS: usize = 3;
+/// Their runs are held twice for a moment.
+const JOBS_AT_ONCE: usize = 512;
 
 /// A task, as far as its job's runs are concerned.
 #[derive(Debug, Clone, Copy, Default)]
@@ -90,12 +92,15 @@ pub fn describe(attempts: &[Attempt], edges: &[(u32, u32)], pause_us: i64, zone:
         }
         of_job
     };
-    let jobs = order.par_chunk_by(|one, next| job_of(one).is_some() && job_of(one) == job_of(next));
+    let jobs: Vec<&[u32]> = order.chunk_by(|one, next| job_of(one).is_some() && job_of(one) == job_of(next)).collect();
     let mut runs = Vec::with_capacity(attempts.len());
-    for of_job in jobs.map(runs_of_job).collect::<Vec<_>>() {
-        let first = runs.len();
-        runs.extend(of_job.into_iter().map(|run| Run { regular: first + run.regular, ..run }));
+    for jobs in jobs.chunks(JOBS_AT_ONCE) {
+        for of_job in jobs.par_iter().map(|tasks| runs_of_job(tasks)).collect::<Vec<_>>() {
+            let first = runs.len();
+            runs.extend(of_job.into_iter().map(|run| Run { regular: first + run.regular, ..run }));
+        }
     }
+    drop(order);
     Runs { late_start_us: delays::late_starts(attempts, &runs, edges, pause_us), runs }
 }
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use capsql_kernels::lineage::{Touch, last_writes};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -20,5 +22,21 @@ proptest! {
         let mut found = last_writes(&touches, rank);
         found.sort_by_key(|pair| pair.1);
         prop_assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_task_that_reads_several_tables_of_another_follows_it_once(drawn in vec((0..4u32, 0..4i64, any::<bool>()), 0..40)) {
+        let touches: Vec<Touch> = drawn.iter().map(|&(thing, at_us, is_write)| Touch { thing, at_us, is_write }).collect();
+        // Two tasks touch at each instant.
+        let task = |place: u32| (touches[place as usize].at_us, place % 2);
+        let last_writer = |read: &Touch| {
+            let writes = (0..).zip(&touches).filter(|(_, it)| it.is_write && it.thing == read.thing && it.at_us <= read.at_us);
+            writes.map(|(place, _)| task(place)).max()
+        };
+        let reads = (0..).zip(&touches).filter(|(_, touch)| !touch.is_write);
+        let expected: BTreeSet<_> = reads.filter_map(|(place, read)| Some((last_writer(read)?, task(place)))).collect();
+        let mut found: Vec<_> = last_writes(&touches, task).into_iter().map(|(write, read)| (task(write), task(read))).collect();
+        found.sort_unstable();
+        prop_assert_eq!(found, Vec::from_iter(expected));
     }
 }

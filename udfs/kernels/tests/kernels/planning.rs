@@ -3,7 +3,7 @@ use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, SECOND_US};
 use capsql_kernels::planning::{
-    Allowance, Change, Deadlines, Effect, ElasticRules, Offer, Promise, SLOT_US, Scenario, cheapest_elastic,
+    Allowance, Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, SLOT_US, Scenario, cheapest_elastic,
     find_savings, least_capacity,
 };
 use capsql_kernels::replay::{Assumptions, Policy, Recorded, Supply, Workload, replay, unthrottle};
@@ -56,7 +56,7 @@ impl Warehouse {
     fn unthrottled(&self, supply: &Supply) -> Self {
         let workload = self.workload();
         let jobs: Vec<Option<u32>> = workload.tasks.iter().map(|task| self.tasks[task.record as usize].job).collect();
-        let estimate = unthrottle(&workload, supply, &jobs, &vec![f64::MAX; jobs.len()], &GO_ON).unwrap();
+        let estimate = unthrottle(&mut workload.clone(), supply, &jobs, &vec![f64::MAX; jobs.len()], &GO_ON).unwrap();
         self.with_times(&workload, &estimate.start, &estimate.end, 1)
     }
 }
@@ -175,14 +175,16 @@ fn a_change_that_is_first_tried_on_a_few_days_saves_what_it_does_on_all() {
         cancelled: &GO_ON,
     };
     let rules = ElasticRules { least_reserved_cu: 1, step_cu: 0, most_elastic_cu: 0, daily_hour_price: 0.0 };
-    let savings = find_savings(&scenario, &changes, Offer { rules, reserved_step_cu: 1, on_time: 1.0 }).unwrap();
+    let before = made.need(Policy::Fifo) as u64;
+    let planned = Found { needed_cu: before, with_elastic: None };
+    let savings =
+        find_savings(&scenario, planned, &changes, Offer { rules, reserved_step_cu: 1, on_time: 1.0 }).unwrap();
 
     let need_after = |change: &Change| {
         let mut tasks = made.tasks.clone();
         change.records.iter().for_each(|&place| tasks[place as usize].cpu_seconds /= 2.0);
         Warehouse { tasks, edges: made.edges.clone() }.need(Policy::Fifo) as u64
     };
-    let before = made.need(Policy::Fifo) as u64;
     let expected: Vec<(usize, u64)> =
         changes.iter().map(need_after).enumerate().filter(|(_, cu)| *cu <= before - before / 100).collect();
     assert!((1..=2).contains(&expected.len()), "{expected:?}");
@@ -217,6 +219,6 @@ fn a_load_that_only_touches_the_total_still_has_stages() {
     let loads = changes.iter().scan(0.0, |load, change| Some(*load + change.1).inspect(|sum| *load = *sum));
     let supply = pool(loads.fold(0.0, f64::max).ceil(), Policy::Fifo);
     let jobs: Vec<Option<u32>> = workload.tasks.iter().map(|task| made.tasks[task.record as usize].job).collect();
-    let estimate = unthrottle(&workload, &supply, &jobs, &vec![f64::MAX; jobs.len()], &GO_ON).unwrap();
+    let estimate = unthrottle(&mut workload.clone(), &supply, &jobs, &vec![f64::MAX; jobs.len()], &GO_ON).unwrap();
     assert!(estimate.assumed_width.iter().flatten().count() > jobs.len() / 2);
 }

@@ -2,7 +2,7 @@ use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{HOUR_US, SECOND_US};
 use capsql_kernels::planning::{
-    Change, Deadlines, Effect, ElasticRules, Offer, Promise, Scenario, find_savings, pressure,
+    Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, Scenario, find_savings, pressure,
 };
 use capsql_kernels::replay::{Assumptions, Policy, Recorded, Workload};
 use proptest::prelude::*;
@@ -81,7 +81,8 @@ proptest! {
             cancelled: &GO_ON,
         };
         let rules = ElasticRules { least_reserved_cu: 1, step_cu: 0, most_elastic_cu: 0, daily_hour_price: 0.0 };
-        let savings = find_savings(&scenario, &changes, Offer { rules, reserved_step_cu: 1, on_time: 1.0 }).unwrap();
+        let planned = Found { needed_cu: need_after(&[]), with_elastic: None };
+        let savings = find_savings(&scenario, planned, &changes, Offer { rules, reserved_step_cu: 1, on_time: 1.0 }).unwrap();
         for saving in &savings {
             prop_assert_eq!(saving.priced.purchase.reserved_cu, need_after(&saving.changes));
         }

@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr};
 
 use super::arguments::table_argument;
 use super::deferred::Deferred;
-use super::materialize::{MATERIALIZE, materialize_if};
+use super::materialize::{MATERIALIZE, hand_over, materialize_if};
 use super::planner::CallPlanner;
 
 /// None if the call is of another function.
@@ -23,6 +23,10 @@ pub fn plan_control(
     });
     let (condition, rows, deferred) = match (name, &unnamed.collect::<Vec<&Expr>>()[..]) {
         (MATERIALIZE, [rows]) => (None, table_argument(rows, context)?, None),
+        // A large table for a kernel. As one value, it would have to be in memory.
+        ("_handed_over", [rows]) => {
+            return hand_over(table_argument(rows, context)?, context.context_provider().options()).map(Some);
+        }
         // The rows, if the condition has any. If not, they are never computed, and can't fail.
         ("_only_if", [condition, rows]) => {
             (Some(table_argument(condition, context)?), table_argument(rows, context)?, None)

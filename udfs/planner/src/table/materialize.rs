@@ -8,16 +8,14 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::array::{RecordBatch, UInt64Array};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::plan_datafusion_err;
 use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{internal_datafusion_err, plan_datafusion_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
 use datafusion::optimizer::AnalyzerRule;
@@ -26,10 +24,11 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, collect, execute_stream};
 use futures::future::{BoxFuture, Shared};
-use futures::{FutureExt, TryFutureExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::deferred::Deferred;
-use super::sharing::LastKept;
+use super::stored::{Store, Stored};
+use crate::statement::Statement;
 
 /// The table function that `AS MATERIALIZED` becomes.
 pub const MATERIALIZE: &str = "_materialize";
@@ -45,14 +44,18 @@ pub fn materialize_if(
     deferred: Option<Deferred>,
     options: &ConfigOptions,
 ) -> Result<LogicalPlan> {
+    scan_of(Materialized::new(condition, plan, deferred, options)?)
+}
+
+/// One row with a `number`, by which one call of a kernel takes the rows from the statement as a [`Stored`].
+pub fn hand_over(plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
+    scan_of(Materialized { is_handed_over: true, ..Materialized::new(None, plan, None, options)? })
+}
+
+fn scan_of(table: Materialized) -> Result<LogicalPlan> {
     // The optimiser tells scans apart by name alone.
     static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
     let name = format!("materialized_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
-    // Until its types are coerced, a union claims those of its first branch.
-    let plan = TypeCoercion::new().analyze(plan, options)?;
-    let fields = plan.schema().fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let table = Materialized { query: Arc::new(Query { condition, plan, deferred, schema }), latest: Mutex::default() };
     LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?.build()
 }
 
@@ -66,19 +69,49 @@ struct Query {
 
 struct Materialized {
     query: Arc<Query>,
+    is_handed_over: bool,
     /// With the start time of its statement, as a view must be computed afresh in each.
     latest: Mutex<(Option<DateTime<Utc>>, Weak<Pending>)>,
 }
 
+type Filling = Shared<BoxFuture<'static, Result<Arc<Stored>, Arc<DataFusionError>>>>;
+
 #[derive(Debug)]
 struct Pending {
+    query: Arc<Query>,
     /// Shared, so that it goes on when the reader that began it is dropped.
-    rows: OnceLock<Shared<Filling>>,
+    rows: OnceLock<Filling>,
     /// The tables that it reads, until it is begun. Its computation then keeps them.
     inputs: Mutex<Vec<Arc<Pending>>>,
+    /// That of its first reader, until it is begun.
+    state: Mutex<Option<SessionState>>,
 }
 
 impl Materialized {
+    fn new(
+        condition: Option<LogicalPlan>,
+        plan: LogicalPlan,
+        deferred: Option<Deferred>,
+        options: &ConfigOptions,
+    ) -> Result<Self> {
+        // Until its types are coerced, a union claims those of its first branch.
+        let plan = TypeCoercion::new().analyze(plan, options)?;
+        let fields =
+            plan.schema().fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let query = Arc::new(Query { condition, plan, deferred, schema });
+        Ok(Self { query, is_handed_over: false, latest: Mutex::default() })
+    }
+
+    /// Its rows in this statement, ready to be begun.
+    fn read_in(&self, state: &SessionState) -> Result<Arc<Pending>> {
+        let pending = self.pending(state.execution_props().query_execution_start_time)?;
+        if pending.rows.get().is_none() {
+            pending.state.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| state.clone());
+        }
+        Ok(pending)
+    }
+
     fn pending(&self, started: Option<DateTime<Utc>>) -> Result<Arc<Pending>> {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(pending) = latest.1.upgrade().filter(|_| latest.0 == started) {
@@ -89,7 +122,12 @@ impl Materialized {
         for plan in condition.iter().chain([plan]).chain(deferred.iter().flat_map(Deferred::tables)) {
             add_inputs(plan, started, &mut inputs)?;
         }
-        let pending = Arc::new(Pending { rows: OnceLock::new(), inputs: Mutex::new(inputs) });
+        let pending = Arc::new(Pending {
+            query: Arc::clone(&self.query),
+            rows: OnceLock::new(),
+            inputs: Mutex::new(inputs),
+            state: Mutex::default(),
+        });
         *latest = (started, Arc::downgrade(&pending));
         Ok(pending)
     }
@@ -120,7 +158,10 @@ impl fmt::Debug for Materialized {
 #[async_trait]
 impl TableProvider for Materialized {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.query.schema)
+        match self.is_handed_over {
+            true => Arc::new(Schema::new(vec![Field::new("number", DataType::UInt64, true)])),
+            false => Arc::clone(&self.query.schema),
+        }
     }
 
     fn table_type(&self) -> TableType {
@@ -136,67 +177,103 @@ impl TableProvider for Materialized {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let state: &SessionState =
             session.as_any().downcast_ref().ok_or_else(|| plan_datafusion_err!("MATERIALIZED needs a SessionState"))?;
-        let pending = self.pending(session.execution_props().query_execution_start_time)?;
-        let computation = Arc::new(Computation { query: Arc::clone(&self.query), state: state.clone(), pending });
-        Ok(Arc::new(StreamingTableExec::try_new(self.schema(), vec![computation], projection, [], false, limit)?))
+        let columns = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
+        let schema = Arc::new(self.schema().project(&columns)?);
+        let keeper = self.is_handed_over.then(|| Statement::of(state.config_options()));
+        let reader = Arc::new(Reader { pending: self.read_in(state)?, columns, schema: Arc::clone(&schema), keeper });
+        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![reader], None, [], false, limit)?))
     }
 }
 
-/// The reservation lives as long as the batches.
-type Rows = Arc<(Vec<RecordBatch>, MemoryReservation)>;
-type Filling = BoxFuture<'static, Result<Rows, Arc<DataFusionError>>>;
-
-#[derive(Debug)]
-struct Computation {
-    query: Arc<Query>,
-    state: SessionState,
+#[derive(Debug, Clone)]
+struct Reader {
     pending: Arc<Pending>,
+    columns: Vec<usize>,
+    schema: SchemaRef,
+    /// If the rows are handed over.
+    keeper: Option<Statement>,
 }
 
-impl PartitionStream for Computation {
+impl PartitionStream for Reader {
     fn schema(&self) -> &SchemaRef {
-        &self.query.schema
+        &self.schema
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let begin = || {
-            let inputs = std::mem::take(&mut *self.pending.inputs.lock().unwrap_or_else(PoisonError::into_inner));
-            // To spread rows that are in memory by a join's key would only copy them, and lose their order.
-            let mut state = self.state.clone();
-            state.config_mut().options_mut().optimizer.repartition_joins = inputs.is_empty();
-            let rows = compute(Arc::clone(&self.query), state, context);
-            rows.inspect(|_| drop(inputs)).map_err(Arc::new).boxed().shared()
-        };
-        let rows = self.pending.rows.get_or_init(begin).clone().map_err(DataFusionError::Shared);
-        let batches = rows.map_ok(|rows| stream::iter(rows.0.clone().into_iter().map(Ok))).try_flatten_stream();
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(self.schema()), batches))
+        let Self { pending, columns, schema, keeper } = self.clone();
+        let batches = pending.rows(context).map_err(DataFusionError::Shared).map_ok(move |rows| match keeper {
+            None => stream::iter(rows.select(&columns, schema).into_batches()).left_stream(),
+            Some(statement) => {
+                let number = Arc::new(UInt64Array::from(vec![statement.keep(rows)]));
+                let row = RecordBatch::try_from_iter_with_nullable([("number", number as _, true)]);
+                stream::iter([row.and_then(|row| row.project(&columns)).map_err(Into::into)]).right_stream()
+            }
+        });
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches.try_flatten_stream()))
     }
 }
 
-async fn compute(query: Arc<Query>, state: SessionState, context: Arc<TaskContext>) -> Result<Rows> {
-    let reservation = MemoryConsumer::new("a MATERIALIZED query").register(context.memory_pool());
+impl Pending {
+    fn rows(&self, context: Arc<TaskContext>) -> Filling {
+        let begin = || {
+            let inputs = std::mem::take(&mut *self.inputs.lock().unwrap_or_else(PoisonError::into_inner));
+            let state = self.state.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let query = Arc::clone(&self.query);
+            let rows = async move {
+                let mut state = state.ok_or_else(|| internal_datafusion_err!("a kept table has no reader"))?;
+                // To spread kept rows by a join's key would only copy them, and lose their order.
+                state.config_mut().options_mut().optimizer.repartition_joins = inputs.is_empty();
+                let rows = compute(&query, state, context).await;
+                drop(inputs);
+                rows.map(Arc::new)
+            };
+            rows.map_err(Arc::new).boxed().shared()
+        };
+        self.rows.get_or_init(begin).clone()
+    }
+}
+
+async fn compute(query: &Query, state: SessionState, context: Arc<TaskContext>) -> Result<Stored> {
+    let mut store = Store::new(Arc::clone(&query.schema), &context);
     if let Some(condition) = &query.condition {
         let batches = collect(state.create_physical_plan(condition).await?, Arc::clone(&context)).await?;
         if batches.iter().all(|batch| batch.num_rows() == 0) {
-            return Ok(Arc::new((Vec::new(), reservation)));
+            return Ok(store.finish());
         }
     }
-    let schema = &query.schema;
     let plan = match &query.deferred {
-        Some(deferred) => state.create_physical_plan(&deferred.plan(&state, schema).await?).await?,
-        None => state.create_physical_plan(&query.plan).await?,
+        Some(deferred) => state.optimize(&deferred.plan(&state, &query.schema).await?)?,
+        None => state.optimize(&query.plan)?,
     };
-    let mut stream = execute_stream(plan, context)?;
-    let (mut batches, mut kept) = (Vec::new(), vec![LastKept::default(); schema.fields().len()]);
-    while let Some(batch) = stream.try_next().await? {
-        let mut columns = Vec::new();
-        for ((column, field), kept) in batch.columns().iter().zip(schema.fields()).zip(&mut kept) {
-            let (column, bytes) = kept.share(cast(column, field.data_type())?)?;
-            reservation.try_grow(bytes)?;
-            columns.push(column);
-        }
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        batches.push(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?);
+    if let Some((source, columns)) = kept_columns(&plan, &query.schema, &state)? {
+        drop(state);
+        let rows = source.rows(context).await.map_err(DataFusionError::Shared)?;
+        return Ok(rows.select(&columns, Arc::clone(&query.schema)));
     }
-    Ok(Arc::new((batches, reservation)))
+    let mut stream = execute_stream(state.query_planner().create_physical_plan(&plan, &state).await?, context)?;
+    drop((plan, state));
+    while let Some(batch) = stream.try_next().await? {
+        store.push(&batch)?;
+    }
+    Ok(store.finish())
+}
+
+/// Another kept table and some of its columns, if those are all that the plan gives. They need no second copy.
+fn kept_columns(
+    mut plan: &LogicalPlan,
+    schema: &Schema,
+    state: &SessionState,
+) -> Result<Option<(Arc<Pending>, Vec<usize>)>> {
+    while let LogicalPlan::SubqueryAlias(alias) = plan {
+        plan = &alias.input;
+    }
+    let LogicalPlan::TableScan(scan) = plan else { return Ok(None) };
+    let is_whole = scan.filters.is_empty() && scan.fetch.is_none();
+    let has_types =
+        plan.schema().fields().iter().map(|it| it.data_type()).eq(schema.fields().iter().map(|it| it.data_type()));
+    let provider = source_as_provider(&scan.source).ok().filter(|_| is_whole && has_types);
+    let table = provider.as_ref().and_then(|provider| provider.downcast_ref::<Materialized>());
+    let Some(table) = table.filter(|table| !table.is_handed_over) else { return Ok(None) };
+    let columns = scan.projection.clone().unwrap_or_else(|| (0..schema.fields().len()).collect());
+    Ok(Some((table.read_in(state)?, columns)))
 }

@@ -14,7 +14,7 @@ mod library;
 mod materialize;
 mod planner;
 mod scope;
-mod sharing;
+mod stored;
 
 pub use self::columns::{Column, conform, parse_columns, schema_of};
 pub use self::definition::{Definition, Parameter, ParameterType};
@@ -22,3 +22,4 @@ pub use self::expand::{expand_materialized, is_keyword, literal};
 pub use self::help::Help;
 pub use self::library::{Entry, KnownTables, Library};
 pub use self::planner::CallPlanner;
+pub use self::stored::{Stored, without_foreign_text};

@@ -45,8 +45,8 @@ impl Model {
         if unnamed > 0 {
             return exec_err!("nodes whose id is NULL: {unnamed}. Give each node an id of its own");
         }
-        let order = sort_to_indices(rows.column("id")?, None, None)?;
-        let ids = take(rows.column("id")?, &order, None)?;
+        let order = sort_to_indices(&rows.column("id")?, None, None)?;
+        let ids = take(&rows.column("id")?, &order, None)?;
         let names = texts_of(&ids)?;
         let repeated = (1..names.len()).filter(|&node| {
             names.value(node) == names.value(node - 1) && (node < 2 || names.value(node) != names.value(node - 2))
@@ -172,7 +172,7 @@ fn nodes(rows: &Rows, order: &UInt32Array, names: &StringViewArray) -> Result<No
     if seconds.iter().sum::<f64>() + releases.iter().copied().fold(0.0, f64::max) > MOST_SECONDS {
         return exec_err!("the nodes' times add up to over {MOST_SECONDS:e} seconds. Check that they are in seconds");
     }
-    let (resources, demands) = demands(rows.column("demand")?, order, names)?;
+    let (resources, demands) = demands(&rows.column("demand")?, order, names)?;
     Ok(Nodes {
         duration_us: seconds.into_iter().map(to_microseconds).collect(),
         release_us: releases.into_iter().map(to_microseconds).collect(),

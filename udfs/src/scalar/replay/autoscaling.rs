@@ -11,8 +11,9 @@ use datafusion::arrow::compute::take;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
-use super::model::{Model, Scope};
+use super::model::Model;
 use super::quantile;
+use super::records::{GIVEN_TIMES, Scope};
 use super::searches::named;
 use crate::scalar::rows::{Rows, at, doubles, integers};
 use crate::scalar::{Call, refused};
@@ -54,11 +55,13 @@ pub fn try_autoscaling(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     }
     let (mut trials, mut worst, mut billed) = (Vec::new(), Vec::new(), Vec::new());
     for (least_kind, rows) in rows_by_kind {
-        let (mut records, mut promises) = (model.records(Scope::Planned)?, model.promises(Scope::Planned)?);
+        let (mut records, mut promises) =
+            (model.records(Scope::Planned, GIVEN_TIMES)?.all(), model.promises(Scope::Planned)?);
         for (record, _) in model.tasks.integers("kind")?.iter().enumerate().filter(|(_, kind)| *kind < least_kind) {
             (records[record].cpu_seconds, promises[record]) = (0.0, None);
         }
-        let (workload, cancelled) = (model.workload_of(&records, model.assumptions)?, model.statement.cancelled());
+        let (workload, cancelled) =
+            (model.workload_of(&|row| records[row], model.assumptions)?, model.statement.cancelled());
         let deadlines = Deadlines::new(&workload, &promises, model.max_delay_seconds, cancelled);
         let late_days_allowed = deadlines.late_days_allowed(on_time);
         let needed_cu = match rows.iter().any(|&row| at(&maximums, row).is_none()) {
@@ -92,7 +95,7 @@ pub fn try_autoscaling(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let figures = [0, 1, 2].map(|column| doubles(trials.iter().map(|trial| trial.1[column])));
     // Every workload has its tasks in the same order.
     let late = named(model, &*model.planned()?, &worst)?;
-    let of_trials = [&[take(options.column("option")?, &rows, None)?][..], &counts, &figures, &late].concat();
+    let of_trials = [&[take(&options.column("option")?, &rows, None)?][..], &counts, &figures, &late].concat();
     let trial_of_row = integers(billed.iter().map(|level| level.0));
     let mut columns =
         of_trials.iter().map(|column| take(column, &trial_of_row, None)).collect::<Result<Vec<_>, _>>()?;

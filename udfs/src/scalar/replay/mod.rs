@@ -6,6 +6,7 @@ mod backtest;
 mod groups;
 mod model;
 mod periods;
+mod records;
 mod savings;
 mod searches;
 mod throttling;
@@ -27,7 +28,11 @@ use super::{Call, Function, refused};
 
 macro_rules! kernel {
     ($syntax:literal, $arguments:literal, $body:path, $columns:literal) => {
-        table_kernel!($syntax, $arguments, $columns, |call| $body(call, &Model::of(call)?))
+        table_kernel!($syntax, $arguments, $columns, |call| {
+            let model = Model::of(call)?;
+            let _turn = model.take_turn();
+            $body(call, &model)
+        })
     };
 }
 
@@ -115,14 +120,14 @@ pub static FUNCTIONS: &[Function] = &[
         "growth DOUBLE, total_cu BIGINT"
     ),
     kernel!(
-        "_pressure(model, on_time, shares)",
-        3,
+        "_pressure(model, on_time, shares, needed_cu)",
+        4,
         savings::pressures,
         "share DOUBLE, task_id VARCHAR, is_starved BOOLEAN, cu_seconds DOUBLE"
     ),
     kernel!(
-        "_try_changes(model, changes, terms)",
-        3,
+        "_try_changes(model, changes, terms, elastic)",
+        4,
         savings::try_changes,
         "change BIGINT, is_in_set BOOLEAN, needed_cu DOUBLE, reserved_cu DOUBLE, elastic_cu_hours DOUBLE"
     ),
@@ -175,10 +180,11 @@ fn blame_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     model.check_all_end(&workload, &replayed.end)?;
     let mut late = deadlines.late(&replayed);
     late.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
+    let ids = model.tasks.texts("task_id")?;
     let tasks: Vec<u32> = match call.texts(1)?.iter().next().flatten() {
         None => late.iter().map(|late| late.task).take(call.integers(2)?.value(0) as usize).collect(),
-        Some(id) => match (0..workload.tasks.len() as u32).find(|&task| model.id(&workload, task) == id) {
-            Some(task) => vec![task],
+        Some(id) => match workload.tasks.iter().position(|task| ids.value(task.record as usize) == id) {
+            Some(task) => vec![task as u32],
             None => return exec_err!("there is no finished task {id}"),
         },
     };

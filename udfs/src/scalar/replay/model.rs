@@ -1,36 +1,24 @@
 //! Unpacks the value that `_replay_model` builds, and checks it.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use capsql_kernels::calendar::SECOND_US;
-use capsql_kernels::planning::{Allowance, Deadlines, LeastCapacity, Promise, least_capacity};
-use capsql_kernels::replay::{Assumptions, Recorded, Supply, Workload, find_cycle};
-use capsql_planner::Statement;
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringViewArray, UInt32Array, UInt64Array};
+use capsql_kernels::planning::{Deadlines, LeastCapacity, Promise, least_capacity};
+use capsql_kernels::replay::{Assumptions, RecordAt, Supply, Workload, find_cycle};
+use capsql_planner::{Statement, without_foreign_text};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::UInt64Type;
 use datafusion::common::{HashMap, HashSet, exec_datafusion_err, exec_err};
 use datafusion::error::Result;
-use rayon::prelude::*;
 
 use super::groups::{Groups, elastic_schedule, policy_named};
-use crate::scalar::rows::{Rows, at, edges, number};
+use super::records::{GIVEN_TIMES, Keys, Records, Scope, Times, check_tasks, promises};
+use crate::scalar::rows::{Rows, at, edges};
 use crate::scalar::{Call, refused};
 
 /// How many tasks a message names.
 const NAMED_TASKS: usize = 8;
-
-/// Which work takes CU.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
-    /// What a new purchase must serve.
-    Planned,
-    /// What today's purchase must serve: the same, but for the work that a plan moves to or from pay-as-you-go.
-    Current,
-    /// All that did take CU, one-offs too.
-    Recorded,
-}
 
 pub struct Model {
     unpacked: Arc<Unpacked>,
@@ -40,9 +28,7 @@ pub struct Model {
 /// The kernels that are given one kept model share this.
 pub struct Unpacked {
     pub tasks: Rows,
-    ids: StringViewArray,
-    /// Without their work, which depends on the scope.
-    records: Vec<Recorded>,
+    pub keys: Keys,
     pub edges: Vec<(u32, u32)>,
     pub assumptions: Assumptions,
     pub max_delay_seconds: f64,
@@ -50,6 +36,8 @@ pub struct Unpacked {
     /// Where no total is given, all tasks share a pool of one CU, for a search to scale.
     pub supply: Supply,
     pub has_total: bool,
+    turn: Mutex<()>,
+    /// Until another workload is built.
     planned: Mutex<Option<Arc<Workload>>>,
     /// By the number of days that may be late.
     least_capacities: Mutex<HashMap<usize, LeastCapacity>>,
@@ -80,17 +68,12 @@ impl Unpacked {
                 Groups::pooled(policy)
             }
         };
-        let tasks = model.table("tasks")?;
-        let (ids, dependencies) = (tasks.texts("task_id")?, model.table("dependencies")?);
-        let (records, edges) = rayon::join(|| records(&tasks, &groups), || edges(&dependencies, &ids));
-        let (records, edges) = (records?, edges?);
-        let mut early =
-            (0..records.len()).filter(|&row| records[row].submit_us > Some(records[row].start_us + SECOND_US));
-        if let Some(row) = early.next() {
-            let (count, id) = (early.count() + 1, ids.value(row));
-            statement
-                .warn(format!("tasks whose submit_time is after their start, and is ignored: {count}, such as {id}"));
-        }
+        let given = |name: &str| Rows::given(&model.column(name)?, statement);
+        let (tasks, dependencies) = (given("tasks")?, given("dependencies")?);
+        let ids = tasks.texts("task_id")?;
+        check_tasks(&tasks, &ids, statement)?;
+        let (keys, edges) = rayon::join(|| Keys::new(&tasks, &ids, &groups), || edges(&dependencies, &ids));
+        let (keys, edges) = (keys?, edges?);
         let setting = |name: &str| model.double(name)?.ok_or_else(|| exec_datafusion_err!("{name} must not be NULL"));
         let elastic = elastic_schedule(&model.table("elastic")?)?;
         statement
@@ -112,9 +95,9 @@ impl Unpacked {
             },
             has_total: total_cu.is_some(),
             tasks,
-            ids,
-            records,
+            keys,
             groups,
+            turn: Mutex::default(),
             planned: Mutex::default(),
             least_capacities: Mutex::default(),
         })
@@ -134,7 +117,7 @@ impl Model {
     }
 
     pub fn keep(call: &Call) -> Result<ArrayRef> {
-        Ok(Arc::new(UInt64Array::from(vec![call.statement().keep(Unpacked::new(call)?)])))
+        Ok(Arc::new(UInt64Array::from(vec![call.statement().keep(Arc::new(Unpacked::new(call)?))])))
     }
 
     /// The model's groups on another total, with the elastic schedule in one row of a column of lists.
@@ -142,40 +125,39 @@ impl Model {
         Ok(Supply { elastic: elastic_schedule(&Rows::listed(schedules, row)?)?, ..self.supply.scaled_to(total_cu) })
     }
 
-    /// For each task: its work, or None if it has no part in the scope. It then keeps its duration, as others wait for it.
-    fn work(&self, scope: Scope) -> Result<Vec<Option<f64>>> {
-        let work = self.tasks.doubles(match scope {
-            Scope::Planned => "planned_cu_seconds",
-            Scope::Current => "current_cu_seconds",
-            Scope::Recorded => "recorded_cu_seconds",
-        })?;
-        Ok(work.iter().collect())
+    /// The kernels of one model run one at a time, as each takes much memory, and all the threads.
+    pub fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn records(&self, scope: Scope) -> Result<Vec<Recorded>> {
-        let cpu = self.tasks.doubles("cpu_seconds")?;
-        let with_work = |(row, work): (usize, Option<f64>)| {
-            let (record, cpu_seconds) = (self.records[row], work.unwrap_or(0.0));
-            let cu_a_core = at(&cpu, row).filter(|cpu| *cpu > 0.0).map_or(1.0, |cpu| cpu_seconds / cpu);
-            Recorded { cpu_seconds, max_cores: record.max_cores.map(|cores| cores * cu_a_core), ..record }
-        };
-        Ok(self.work(scope)?.into_par_iter().enumerate().map(with_work).collect())
+    pub fn records(&self, scope: Scope, times: Times) -> Result<Records<'_>> {
+        *self.last_planned() = None;
+        Records::new(&self.tasks, &self.keys, scope, times)
+    }
+
+    pub fn promises(&self, scope: Scope) -> Result<Vec<Option<Promise>>> {
+        promises(&self.tasks, scope)
     }
 
     /// What a new purchase must serve.
     pub fn planned(&self) -> Result<Arc<Workload>> {
-        let mut planned = self.planned.lock().unwrap_or_else(PoisonError::into_inner);
-        let workload = planned.take().map_or_else(|| self.workload(Scope::Planned).map(Arc::new), Ok)?;
-        Ok(Arc::clone(planned.insert(workload)))
+        let last = self.last_planned().take();
+        let workload = last.map_or_else(|| self.workload(Scope::Planned, self.assumptions).map(Arc::new), Ok)?;
+        Ok(Arc::clone(self.last_planned().insert(workload)))
     }
 
-    pub fn workload(&self, scope: Scope) -> Result<Workload> {
-        self.workload_of(&self.records(scope)?, self.assumptions)
+    fn last_planned(&self) -> MutexGuard<'_, Option<Arc<Workload>>> {
+        self.planned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn workload(&self, scope: Scope, assumptions: Assumptions) -> Result<Workload> {
+        let records = self.records(scope, GIVEN_TIMES)?;
+        self.workload_of(&|row| records.at(row), assumptions)
     }
 
     /// Whether the plan moves any work to or from the subscription.
     pub fn moves_work(&self) -> Result<bool> {
-        Ok(self.work(Scope::Planned)? != self.work(Scope::Current)?)
+        Ok(self.tasks.doubles(Scope::Planned.column())? != self.tasks.doubles(Scope::Current.column())?)
     }
 
     /// `deadlines` are those of the planned work.
@@ -187,22 +169,21 @@ impl Model {
         Ok(least)
     }
 
-    pub fn workload_of(&self, records: &[Recorded], assumptions: Assumptions) -> Result<Workload> {
-        let workload = Workload::new(records, &self.edges, assumptions);
+    pub fn workload_of(&self, record_at: &RecordAt, assumptions: Assumptions) -> Result<Workload> {
+        let count = self.tasks.count();
+        let workload = Workload::of(count, record_at, &self.edges, assumptions);
         if workload.backward_edges > 0 {
             // Time runs one way, so every cycle has such an edge. Only among tasks of one instant is there no telling which.
             let is_forward =
-                |&(parent, child): &(u32, u32)| records[child as usize].start_us >= records[parent as usize].end_us;
+                |&(parent, child): &(u32, u32)| record_at(child as usize).start_us >= record_at(parent as usize).end_us;
+            let ids = self.tasks.texts("task_id")?;
             let path = |cycle: Vec<u32>| {
-                self.named(
-                    cycle.iter().chain(cycle.first()).map(|&record| self.ids.value(record as usize).to_owned()),
-                    " -> ",
-                )
+                named(cycle.iter().chain(cycle.first()).map(|&record| ids.value(record as usize).to_owned()), " -> ")
             };
-            if let Some(cycle) = find_cycle(records.len(), self.edges.iter().copied().filter(is_forward)) {
+            if let Some(cycle) = find_cycle(count, self.edges.iter().copied().filter(is_forward)) {
                 return exec_err!("the dependencies have a cycle: {}. Remove one of its edges", path(cycle));
             }
-            if let Some(cycle) = find_cycle(records.len(), self.edges.iter().copied()) {
+            if let Some(cycle) = find_cycle(count, self.edges.iter().copied()) {
                 self.statement.warn(format!(
                     "the dependencies have a cycle, which is broken where it runs against the recorded times: {}",
                     path(cycle)
@@ -216,23 +197,6 @@ impl Model {
         Ok(workload)
     }
 
-    pub fn promises(&self, scope: Scope) -> Result<Vec<Option<Promise>>> {
-        let integers = |name: &str| self.tasks.integers(name);
-        let (promised, dues, days) = (integers("promised_time")?, integers("due_time")?, integers("plan_day")?);
-        let (pools, weights) = (integers("pool")?, self.tasks.doubles("pool_weight")?);
-        let late_shares = self.tasks.doubles("pool_late_share")?;
-        let promise = |(row, work): (usize, Option<f64>)| {
-            let (due_us, work) = (at(&dues, row)?, work?);
-            let allowance = at(&pools, row).map(|pool| Allowance {
-                pool,
-                weight: at(&weights, row).unwrap_or(work),
-                late_share: late_shares.value(row),
-            });
-            Some(Promise { promised_us: at(&promised, row).unwrap_or(due_us), due_us, day: days.value(row), allowance })
-        };
-        Ok(self.work(scope)?.into_iter().enumerate().map(promise).collect())
-    }
-
     pub fn bare_deadlines<'a>(&'a self, workload: &'a Workload, scope: Scope) -> Result<Deadlines<'a>> {
         let (promises, cancelled) = (self.promises(scope)?, self.statement.cancelled());
         let deadlines = Deadlines::new(workload, &promises, self.max_delay_seconds, cancelled);
@@ -242,28 +206,27 @@ impl Model {
 
     /// Those of a new purchase. Says which tasks no capacity can bring in on time, and why.
     pub fn deadlines<'a>(&'a self, workload: &'a Workload) -> Result<Deadlines<'a>> {
-        let (promised, deadlines) =
-            (self.tasks.integers("promised_time")?, self.bare_deadlines(workload, Scope::Planned)?);
-        let dues = self.tasks.integers("due_time")?;
+        let deadlines = self.bare_deadlines(workload, Scope::Planned)?;
         if deadlines.days == 0 {
             return exec_err!("no task has a due_time, so none can be late. Pass demand(tasks), or --arg tasks=demand");
         }
-        let names = self.tasks.texts("job_name")?;
+        if deadlines.unfixable.is_empty() {
+            return Ok(deadlines);
+        }
+        let (promised, dues) = (self.tasks.integers("promised_time")?, self.tasks.integers("due_time")?);
+        let (names, ids) = (self.tasks.texts("job_name")?, self.tasks.texts("task_id")?);
         let mut said = HashSet::new();
         let why = |&task: &u32| {
             let record = workload.tasks[task as usize].record as usize;
-            let name = Some(at(&names, record).unwrap_or(self.ids.value(record))).filter(|name| said.insert(*name))?;
+            let name = Some(at(&names, record).unwrap_or(ids.value(record))).filter(|name| said.insert(*name))?;
             let late_seconds = deadlines.timetable.unlimited.end[task as usize]
                 - workload.seconds(at(&promised, record).or(at(&dues, record))?);
             Some(format!("{name} (by {} min)", (late_seconds / 60.0 - 1e-6).ceil()))
         };
-        if !deadlines.unfixable.is_empty() {
-            let (count, named) =
-                (deadlines.unfixable.len(), self.named(deadlines.unfixable.iter().filter_map(why), ", "));
-            self.statement.warn(format!(
-                "tasks that are late even on unlimited CU, and so get a later due time: {count}, of {named}"
-            ));
-        }
+        let (count, named) = (deadlines.unfixable.len(), named(deadlines.unfixable.iter().filter_map(why), ", "));
+        self.statement.warn(format!(
+            "tasks that are late even on unlimited CU, and so get a later due time: {count}, of {named}"
+        ));
         Ok(deadlines)
     }
 
@@ -285,11 +248,11 @@ impl Model {
                 self.groups.names[task.group as usize]
             ),
         };
-        exec_err!("the task {} can never get the CU to end: {cause}", self.id(workload, place as u32))
+        exec_err!("the task {} can never get the CU to end: {cause}", self.id(workload, place as u32)?)
     }
 
-    pub fn id(&self, workload: &Workload, task: u32) -> &str {
-        self.ids.value(workload.tasks[task as usize].record as usize)
+    pub fn id(&self, workload: &Workload, task: u32) -> Result<String> {
+        Ok(self.tasks.texts("task_id")?.value(workload.tasks[task as usize].record as usize).to_owned())
     }
 
     /// A column of the given tasks, for some tasks of the workload.
@@ -300,74 +263,11 @@ impl Model {
         tasks: impl Iterator<Item = Option<u32>>,
     ) -> Result<ArrayRef> {
         let records: UInt32Array = tasks.map(|task| Some(workload.tasks[task? as usize].record)).collect();
-        Ok(take(self.tasks.column(name)?, &records, None)?)
-    }
-
-    fn named(&self, mut names: impl Iterator<Item = String>, separator: &str) -> String {
-        let first: Vec<String> = names.by_ref().take(NAMED_TASKS).collect();
-        first.into_iter().chain(names.next().map(|_| "...".to_owned())).collect::<Vec<_>>().join(separator)
+        Ok(without_foreign_text(&take(&self.tasks.column(name)?, &records, None)?))
     }
 }
 
-fn records(tasks: &Rows, groups: &Groups) -> Result<Vec<Recorded>> {
-    let (ids, projects, own_quotas, jobs) =
-        (tasks.texts("task_id")?, tasks.texts("project")?, tasks.texts("quota")?, tasks.texts("job")?);
-    let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
-    let (max_cores, weights) = (tasks.doubles("max_cores")?, tasks.doubles("priority_weight")?);
-    let (submits, rigids) = (tasks.integers("submit_time")?, tasks.integers("rigid")?);
-    let (stages, widths) = (tasks.integers("has_stages")?, tasks.doubles("assumed_width")?);
-    let (cpu, memory) = (tasks.doubles("cpu_cu_seconds")?, tasks.doubles("memory_cu_seconds")?);
-    if tasks.count() == 0 {
-        return exec_err!(
-            "there are no finished tasks to replay. Give some with --source KIND=LOCATION, or try --demo"
-        );
-    }
-    let has_work = |name: &str| tasks.doubles(name).map(|work| work.iter().flatten().any(|seconds| seconds > 0.0));
-    if !has_work("cpu_seconds")? && !has_work("planned_cu_seconds")? {
-        return exec_err!("there is no work to replay: the tasks record no CPU (cpu_seconds)");
-    }
-    let mut job_numbers: HashMap<(Option<&str>, &str), u32> = HashMap::new();
-    let mut records: Vec<Recorded> = (0..tasks.count())
-        .map(|row| Recorded {
-            id_rank: 0,
-            start_us: starts.value(row),
-            end_us: ends.value(row),
-            cpu_seconds: 0.0,
-            max_cores: at(&max_cores, row).filter(|cores| !cores.is_nan()),
-            memory_ratio: at(&memory, row).zip(at(&cpu, row)).map(|(memory, cpu)| memory / cpu),
-            group: groups.of_task(at(&projects, row), at(&own_quotas, row)),
-            priority_weight: at(&weights, row).unwrap_or(1.0),
-            submit_us: at(&submits, row),
-            is_rigid: at(&rigids, row) == Some(1),
-            has_stages: at(&stages, row) == Some(1),
-            assumed_width: at(&widths, row),
-            job: at(&jobs, row).map(|job| number(&mut job_numbers, (at(&projects, row), job))),
-        })
-        .collect();
-    if ids.null_count() > 0 {
-        return exec_err!("a task has no task_id");
-    }
-    let mut last = None;
-    for (rank, (beginning, row)) in (0..).zip(in_order(&ids)) {
-        let id = || ids.value(row as usize);
-        if last.replace((beginning, row)).is_some_and(|last| last.0 == beginning && ids.value(last.1 as usize) == id())
-        {
-            return exec_err!("the task_id {} is a duplicate. Give each task an id of its own", id());
-        }
-        records[row as usize].id_rank = rank;
-    }
-    Ok(records)
-}
-
-/// The rows, each with its id's first bytes. Those settle most comparisons without a look at the text.
-fn in_order(ids: &StringViewArray) -> Vec<(u128, u32)> {
-    let beginning = |row: usize| {
-        let mut bytes = [0; 16];
-        bytes.iter_mut().zip(ids.value(row).bytes()).for_each(|(byte, given)| *byte = given);
-        (u128::from_be_bytes(bytes), row as u32)
-    };
-    let mut rows: Vec<(u128, u32)> = (0..ids.len()).into_par_iter().map(beginning).collect();
-    let id = |row: u32| ids.value(row as usize);
-    rows.par_sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| id(one.1).cmp(id(other.1))));
-    rows
+fn named(mut names: impl Iterator<Item = String>, separator: &str) -> String {
+    let first: Vec<String> = names.by_ref().take(NAMED_TASKS).collect();
+    first.into_iter().chain(names.next().map(|_| "...".to_owned())).collect::<Vec<_>>().join(separator)
 }

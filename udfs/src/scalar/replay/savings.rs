@@ -3,13 +3,17 @@
 use std::collections::HashMap;
 
 use capsql_kernels::calendar::SECOND_US;
-use capsql_kernels::planning::{Change, Effect, ElasticRules, Offer, Scenario, find_savings, pressure};
+use capsql_kernels::planning::{
+    Change, Effect, ElasticRules, Found, Offer, Purchase, Scenario, find_savings, pressure,
+};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::{cast, take};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use datafusion::error::Result;
 
-use super::model::{Model, Scope};
+use super::groups::elastic_schedule;
+use super::model::Model;
+use super::records::{GIVEN_TIMES, Scope};
 use crate::scalar::rows::{Rows, at, doubles, integers};
 use crate::scalar::{Call, refused};
 
@@ -18,7 +22,10 @@ pub fn pressures(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let workload = model.planned()?;
     let deadlines = model.deadlines(&workload)?;
     let late_days_allowed = deadlines.late_days_allowed(call.doubles(1)?.value(0));
-    let needed_cu = model.least_capacity(&deadlines, late_days_allowed)?.total_cu;
+    let needed_cu = match at(&call.integers(3)?, 0) {
+        Some(known_cu) => Some(known_cu as u64),
+        None => model.least_capacity(&deadlines, late_days_allowed)?.total_cu,
+    };
     let mut found = Vec::new();
     for (share, needed_cu) in call.double_list(2)?.into_iter().filter_map(|share| Some((share, needed_cu? as f64))) {
         let supply = model.supply.scaled_to((share * needed_cu).floor().min(needed_cu - 1.0).max(needed_cu / 4.0));
@@ -49,7 +56,7 @@ pub fn try_changes(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     };
     let weights = model.tasks.doubles("recorded_priority_weight")?;
     let scenario = Scenario {
-        records: model.records(Scope::Planned)?,
+        records: model.records(Scope::Planned, GIVEN_TIMES)?.all(),
         promises: model.promises(Scope::Planned)?,
         supply: model.supply.clone(),
         priority_weights: &weights.iter().map(|weight| weight.unwrap_or(1.0)).collect::<Vec<_>>(),
@@ -58,10 +65,13 @@ pub fn try_changes(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         max_delay_seconds: model.max_delay_seconds,
         cancelled: model.statement.cancelled(),
     };
-    let savings = find_savings(&scenario, &changes(&listed, model)?, offer).map_err(refused)?;
+    let periods = elastic_schedule(&Rows::listed(&call.raw(3)?, 0)?)?;
+    let with_elastic = terms.double("reserved_cu")?.map(|cu| Purchase::scheduled(cu as u64, &periods));
+    let planned = Found { needed_cu: whole("needed_cu")?, with_elastic };
+    let savings = find_savings(&scenario, planned, &changes(&listed, model)?, offer).map_err(refused)?;
     let members = || savings.iter().flat_map(|saving| saving.changes.iter().map(move |change| (saving, *change)));
     Ok(vec![
-        take(listed.column("change")?, &integers(members().map(|(_, change)| change as i64)), None)?,
+        take(&listed.column("change")?, &integers(members().map(|(_, change)| change as i64)), None)?,
         integers(members().map(|(saving, _)| i64::from(saving.changes.len() > 1))),
         doubles(members().map(|(saving, _)| saving.priced.needed_cu as f64)),
         doubles(members().map(|(saving, _)| saving.priced.purchase.reserved_cu as f64)),
@@ -74,7 +84,7 @@ fn changes(listed: &Rows, model: &Model) -> Result<Vec<Change>> {
     for (record, kind) in (0..).zip(&model.tasks.integers("kind")?).filter_map(|(record, kind)| Some((record, kind?))) {
         records_by_kind.entry(kind).or_default().push(record);
     }
-    let kinds = cast(listed.column("kinds")?, &DataType::new_list(DataType::Int64, true))?;
+    let kinds = cast(&listed.column("kinds")?, &DataType::new_list(DataType::Int64, true))?;
     let change = |row: usize| {
         let number = |name: &str| listed.doubles(name).map(|values| at(&values, row));
         let length_us = |name: &str| number(name).map(|seconds| Some((seconds? * SECOND_US as f64).round() as i64));

@@ -9,8 +9,9 @@ use datafusion::common::exec_err;
 use datafusion::error::Result;
 use rayon::prelude::*;
 
-use super::model::{Model, Scope};
+use super::model::Model;
 use super::quantile;
+use super::records::Scope;
 use crate::scalar::rows::{Rows, doubles, integers, texts};
 use crate::scalar::{Call, refused};
 
@@ -38,27 +39,25 @@ pub fn min_capacity(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 pub fn capacity_range(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let given = |position: usize| call.doubles(position).map(|values| values.value(0));
     let (on_time, needed_cu, speed_error, work_error) = (given(1)?, given(2)? as u64, given(3)?, given(4)?);
-    let records = model.records(Scope::Planned)?;
     let bound = |side: i32| -> Result<Option<u64>> {
         let (growth, speedup) =
             (model.assumptions.growth * (1.0 + work_error).powi(side), (1.0 + speed_error).powi(-side));
-        let workload = model.workload_of(&records, Assumptions { growth, speedup, ..model.assumptions })?;
+        let workload = model.workload(Scope::Planned, Assumptions { growth, speedup, ..model.assumptions })?;
         let deadlines = model.bare_deadlines(&workload, Scope::Planned)?;
         rough_capacity(&deadlines, &model.supply, deadlines.late_days_allowed(on_time), needed_cu).map_err(refused)
     };
     // A task that becomes too slow for any capacity gets a later due time, which must not narrow the range.
     let scaled_cu = |side: i32| needed_cu as f64 * (1.0 + work_error).powi(side);
-    let (low, high) = rayon::join(|| bound(-1), || bound(1));
-    let low = low?.map(|cu| cu.min(scaled_cu(-1).ceil() as u64));
-    let high = high?.map(|cu| cu.max(scaled_cu(1).floor() as u64));
+    let low = bound(-1)?.map(|cu| cu.min(scaled_cu(-1).ceil() as u64));
+    let high = bound(1)?.map(|cu| cu.max(scaled_cu(1).floor() as u64));
     Ok([low, high].map(|cu| integers([cu.map(|cu| cu as i64)])).to_vec())
 }
 
 /// What is needed at each growth, in place of the model's.
 pub fn capacity_by_growth(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let (on_time, growths, records) = (call.doubles(1)?.value(0), call.double_list(2)?, model.records(Scope::Planned)?);
+    let (on_time, growths) = (call.doubles(1)?.value(0), call.double_list(2)?);
     let need = |&growth: &f64| -> Result<i64> {
-        let workload = model.workload_of(&records, Assumptions { growth, ..model.assumptions })?;
+        let workload = model.workload(Scope::Planned, Assumptions { growth, ..model.assumptions })?;
         let deadlines = model.deadlines(&workload)?;
         let least = least_capacity(&deadlines, &model.supply, deadlines.late_days_allowed(on_time)).map_err(refused)?;
         Ok(enough_cu(model, &workload, least.total_cu, least.binding)? as i64)
@@ -68,7 +67,7 @@ pub fn capacity_by_growth(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 
 fn enough_cu(model: &Model, workload: &Workload, total_cu: Option<u64>, binding: Option<Late>) -> Result<u64> {
     let Some(total_cu) = total_cu else {
-        let task = binding.map_or("", |late| model.id(workload, late.task));
+        let task = binding.map(|late| model.id(workload, late.task)).transpose()?.unwrap_or_default();
         return exec_err!("no total is enough for the task {task}: the quotas give its group no share of any");
     };
     Ok(total_cu)
@@ -85,7 +84,7 @@ pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let purchases = Rows::listed(&call.raw(1)?, 0)?;
     let (reserved, are_current) = (purchases.doubles("reserved_cu")?, purchases.integers("is_current")?);
     let (planned, current) =
-        (model.planned()?, model.moves_work()?.then(|| model.workload(Scope::Current)).transpose()?);
+        (model.planned()?, model.moves_work()?.then(|| model.workload(Scope::Current, model.assumptions)).transpose()?);
     let planned_deadlines = model.deadlines(&planned)?;
     let current_deadlines =
         current.as_ref().map(|current| model.bare_deadlines(current, Scope::Current)).transpose()?;
@@ -93,7 +92,7 @@ pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let trial = |row: usize| {
         let deadlines =
             current_deadlines.as_ref().filter(|_| are_current.value(row) == 1).unwrap_or(&planned_deadlines);
-        let supply = model.supply_of(reserved.value(row), purchases.column("elastic")?, row)?;
+        let supply = model.supply_of(reserved.value(row), &purchases.column("elastic")?, row)?;
         let replayed = deadlines.replay(&supply).map_err(refused)?;
         let verdict = deadlines.verdict(&replayed);
         let is_on_time = verdict.late_days <= deadlines.late_days_allowed(on_time);
@@ -104,7 +103,7 @@ pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let counts = [0, 1, 2].map(|column| integers(trials.iter().map(|trial| trial.0[column] as i64)));
     let worst: Vec<Option<Late>> = trials.iter().map(|trial| trial.2).collect();
     let waits = doubles(trials.iter().map(|trial| trial.1));
-    Ok([&[purchases.column("place")?.clone()][..], &counts[..], &[waits], &named(model, &planned, &worst)?].concat())
+    Ok([&[purchases.column("place")?][..], &counts[..], &[waits], &named(model, &planned, &worst)?].concat())
 }
 
 pub fn capacity_curve(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {

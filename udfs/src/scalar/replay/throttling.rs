@@ -1,20 +1,22 @@
 //! The correction for throttling.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use capsql_kernels::replay::{
     Assumptions, Plan, Recorded, Supply, Unthrottled, Workload, excess, full_cluster_cu, least_fitting_cu, unthrottle,
 };
 use datafusion::arrow::array::{ArrayRef, UInt32Array};
-use datafusion::arrow::compute::take;
+use datafusion::arrow::compute::{concat, take};
+use datafusion::arrow::datatypes::{Float64Type, Int64Type};
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 use rayon::prelude::*;
 
-use super::model::{Model, Scope};
-use crate::scalar::rows::{Rows, at, doubles, integers};
+use super::model::Model;
+use super::records::{GIVEN_TIMES, Scope, Times};
+use crate::scalar::rows::{Rows, doubles, integers};
 use crate::scalar::{Call, refused};
 
 /// If more of the work can't have run on the given supply, the history was recorded on another.
@@ -63,96 +65,95 @@ impl Epoch {
         Ok(bounds_us.windows(2).zip(totals.values()).map(epoch).collect())
     }
 
-    /// `records`, with no work in those that started in another epoch, as `recorded` has it.
-    pub fn own_work<'a>(&self, records: &'a [Recorded], recorded: &[Recorded]) -> Cow<'a, [Recorded]> {
-        if self.starts_us == (i64::MIN..i64::MAX) {
-            return Cow::Borrowed(records);
-        }
-        let own = |(record, recorded): (&Recorded, &Recorded)| {
-            if self.starts_us.contains(&recorded.start_us) { *record } else { Recorded { cpu_seconds: 0.0, ..*record } }
-        };
-        records.iter().zip(recorded).map(own).collect()
+    /// The record, with no work if it started in another epoch.
+    pub fn own_work(&self, record: Recorded, recorded_start_us: i64) -> Recorded {
+        if self.starts_us.contains(&recorded_start_us) { record } else { Recorded { cpu_seconds: 0.0, ..record } }
     }
 }
 
-struct Correction {
-    record: u32,
-    /// The start, the end and the submission.
-    times_us: [i64; 3],
-    /// The wait, the stretch, and the part of that which is assumed.
-    amounts: [f64; 3],
-    has_stages: bool,
-    assumed_width: Option<f64>,
+/// An epoch as it ran, with each task at its average rate.
+pub struct AsRecorded<'a> {
+    model: &'a Model,
+    epoch: &'a Epoch,
+    times: Times,
+    pub workload: Workload,
+    /// In the order of the workload.
+    pub jobs: Vec<Option<u32>>,
+    most_cores: Vec<f64>,
+}
+
+impl<'a> AsRecorded<'a> {
+    /// `change` is given each row with its record.
+    pub fn new(
+        model: &'a Model,
+        epoch: &'a Epoch,
+        times: Times,
+        change: impl Fn(usize, Recorded) -> Recorded + Sync,
+    ) -> Result<Self> {
+        let records = model.records(Scope::Recorded, times)?;
+        let record_at = |row: usize| {
+            let record = records.at(row);
+            change(row, epoch.own_work(record, record.start_us))
+        };
+        let averaged = |row: usize| Recorded { max_cores: None, has_stages: false, ..record_at(row) };
+        let workload = model.workload_of(&averaged, Assumptions { growth: 1.0, ..model.assumptions })?;
+        let in_order = workload.tasks.par_iter().map(|task| record_at(task.record as usize));
+        let (jobs, most_cores) = in_order.map(|record| (record.job, record.max_cores.unwrap_or(f64::MAX))).unzip();
+        Ok(Self { model, epoch, times, workload, jobs, most_cores })
+    }
+
+    /// The estimate is in the order of the workload.
+    pub fn on_ample_cu(&mut self, supply: &Supply) -> Result<Unthrottled> {
+        unthrottle(&mut self.workload, supply, &self.jobs, &self.most_cores, self.model.statement.cancelled())
+            .map_err(refused)
+    }
 }
 
 /// Only the tasks that may change.
 pub fn unthrottled_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
-    let (recorded, mut all) = (model.records(Scope::Recorded)?, Vec::new());
-    for epoch in Epoch::all(model, &Rows::listed(&call.raw(1)?, 0)?)? {
-        all.extend(corrections(model, &epoch, &epoch.own_work(&recorded, &recorded))?);
-    }
-    let ids =
-        take(model.tasks.column("task_id")?, &UInt32Array::from_iter_values(all.iter().map(|task| task.record)), None)?;
-    let times = [0, 1, 2].map(|column| integers(all.iter().map(|task| task.times_us[column])));
-    let amounts = [0, 1, 2].map(|column| doubles(all.iter().map(|task| task.amounts[column])));
-    let stages = [
-        integers(all.iter().map(|task| i64::from(task.has_stages))),
-        doubles(all.iter().map(|task| task.assumed_width)),
-    ];
-    Ok([&[ids][..], &times, &amounts, &stages].concat())
+    let epochs = Epoch::all(model, &Rows::listed(&call.raw(1)?, 0)?)?;
+    let parts = epochs.iter().map(|epoch| corrections(model, epoch)).collect::<Result<Vec<_>>>()?;
+    let whole = |column: usize| concat(&parts.iter().map(|part| part[column].as_ref()).collect::<Vec<_>>());
+    let mut columns = (0..parts[0].len()).map(whole).collect::<Result<Vec<_>, _>>()?;
+    columns[0] = take(&model.tasks.column("task_id")?, &columns[0], None)?;
+    Ok(columns)
 }
 
-/// The history as it ran, with each task at its average rate.
-pub fn as_recorded(model: &Model, recorded: &[Recorded]) -> Result<Workload> {
-    let averaged = |record: &Recorded| Recorded { max_cores: None, has_stages: false, ..*record };
-    let averaged = match recorded.iter().any(|record| record.max_cores.is_some() || record.has_stages) {
-        true => Cow::Owned(recorded.par_iter().map(averaged).collect()),
-        false => Cow::Borrowed(recorded),
-    };
-    model.workload_of(&averaged, Assumptions { growth: 1.0, ..model.assumptions })
-}
-
-/// The estimate is in the order of the workload.
-pub fn on_ample_cu(model: &Model, workload: &Workload, recorded: &[Recorded], supply: &Supply) -> Result<Unthrottled> {
-    let records = || workload.tasks.iter().map(|task| &recorded[task.record as usize]);
-    let jobs: Vec<Option<u32>> = records().map(|record| record.job).collect();
-    let most_cores: Vec<f64> = records().map(|record| record.max_cores.unwrap_or(f64::MAX)).collect();
-    unthrottle(workload, supply, &jobs, &most_cores, model.statement.cancelled()).map_err(refused)
-}
-
-fn corrections(model: &Model, epoch: &Epoch, recorded: &[Recorded]) -> Result<Vec<Correction>> {
-    let workload = as_recorded(model, recorded)?;
-    let known_supply = recorded_supply(model, epoch, &workload, recorded)?;
+/// The first column has each task's row, in place of its id.
+fn corrections(model: &Model, epoch: &Epoch) -> Result<Vec<ArrayRef>> {
+    let mut recorded = AsRecorded::new(model, epoch, GIVEN_TIMES, |_, record| record)?;
+    let known_supply = recorded_supply(&recorded)?;
     let is_supply_known = known_supply.is_some();
     // Recorded waits can be undone, and stages assumed, without knowing the supply.
-    let estimate = on_ample_cu(model, &workload, recorded, &known_supply.unwrap_or_else(|| model.supply.unlimited()))?;
-    let records = || workload.tasks.iter().map(|task| &recorded[task.record as usize]);
-    let correction = |(place, record): (usize, &Recorded)| {
-        let times_us = [&estimate.start, &estimate.end, &estimate.ready].map(|times| workload.instant_us(times[place]));
-        let amounts = [&estimate.waited, &estimate.stretch, &estimate.assumed_stretch].map(|amounts| amounts[place]);
-        let has_stages = estimate.assumed_width[place].is_some()
-            || (is_supply_known && record.max_cores.is_some() && !record.is_rigid);
-        let has_changed =
-            times_us[0] != record.start_us || amounts[1] > 1.0 || has_stages || workload.tasks[place].has_submit_time;
-        let is_own = epoch.starts_us.contains(&record.start_us);
-        (is_own && has_changed).then_some(Correction {
-            record: workload.tasks[place].record,
-            times_us,
-            amounts,
-            has_stages,
-            assumed_width: estimate.assumed_width[place],
-        })
+    let estimate = recorded.on_ample_cu(&known_supply.unwrap_or_else(|| model.supply.unlimited()))?;
+    let (workload, [starts, rigids]) =
+        (&recorded.workload, model.tasks.cells::<Int64Type, 2>(["start_time", "rigid"])?);
+    let row_of = |place: usize| workload.tasks[place].record;
+    let has_stages = |place: usize| {
+        let has_width = recorded.most_cores[place] != f64::MAX && rigids.at(row_of(place) as usize) != Some(1);
+        estimate.assumed_width[place].is_some() || (is_supply_known && has_width)
     };
-    Ok(records().enumerate().filter_map(correction).collect())
+    let has_changed = |&place: &usize| {
+        let start_us = starts.at(row_of(place) as usize).unwrap_or_default();
+        let has_moved = workload.instant_us(estimate.start[place]) != start_us || estimate.stretch[place] > 1.0;
+        epoch.starts_us.contains(&start_us) && (has_moved || has_stages(place) || workload.tasks[place].has_submit_time)
+    };
+    let changed: Vec<usize> = (0..workload.tasks.len()).into_par_iter().filter(has_changed).collect();
+    let places = || changed.iter().copied();
+    let stages = [
+        integers(places().map(|place| i64::from(has_stages(place)))),
+        doubles(places().map(|place| estimate.assumed_width[place])),
+    ];
+    let rows: ArrayRef = Arc::new(UInt32Array::from_iter_values(places().map(row_of)));
+    let Unthrottled { start, end, ready, waited, stretch, assumed_stretch, .. } = estimate;
+    let times = [start, end, ready].map(|times| integers(places().map(|place| workload.instant_us(times[place]))));
+    let amounts = [waited, stretch, assumed_stretch].map(|amounts| doubles(places().map(|place| amounts[place])));
+    Ok([&[rows][..], &times, &amounts, &stages].concat())
 }
 
 /// The supply that the history ran on: the given one, unless the load shows that a smaller one held it back.
-pub fn recorded_supply(
-    model: &Model,
-    epoch: &Epoch,
-    workload: &Workload,
-    records: &[Recorded],
-) -> Result<Option<Supply>> {
+pub fn recorded_supply(recorded: &AsRecorded) -> Result<Option<Supply>> {
+    let AsRecorded { model, epoch, workload, .. } = recorded;
     if workload.tasks.iter().all(|task| task.work == 0.0) {
         return Ok(None);
     }
@@ -160,7 +161,7 @@ pub fn recorded_supply(
     let is_one_pool =
         given.elastic.iter().all(|step| step.1 == 0.0) && given.plans.iter().all(|plan| plan.quotas.len() == 1);
     let (checked, full_cu) = rayon::join(
-        || if epoch.is_total_known { refuse_impossible_work(model, given, workload, records) } else { Ok(()) },
+        || if epoch.is_total_known { refuse_impossible_work(recorded) } else { Ok(()) },
         || if is_one_pool || !epoch.is_total_known { full_cluster_cu(workload) } else { None },
     );
     checked?;
@@ -182,20 +183,21 @@ pub fn recorded_supply(
 }
 
 /// CPU and memory are tested apart, as a lean task and a hungry one may have shared their CU.
-fn refuse_impossible_work(model: &Model, supply: &Supply, workload: &Workload, records: &[Recorded]) -> Result<()> {
+fn refuse_impossible_work(AsRecorded { model, epoch, times, workload, .. }: &AsRecorded) -> Result<()> {
+    let supply = &epoch.supply;
     let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
     let least_share = LEAST_EXCESS_TO_TELL.min(LEAST_SECONDS_TO_TELL * supply.total_cu / work);
     if excess(workload, supply).share < least_share {
         return Ok(());
     }
     for (resource, column) in [("CPU", "cpu_cu_seconds"), ("memory", "memory_cu_seconds")] {
-        let amounts = model.tasks.doubles(column)?;
-        let alone = |(row, record): (usize, &Recorded)| Recorded {
+        let [amounts] = model.tasks.cells::<Float64Type, 1>([column])?;
+        let alone = |row: usize, record: Recorded| Recorded {
             memory_ratio: None,
-            cpu_seconds: at(&amounts, row).unwrap_or(0.0).min(record.cpu_seconds),
-            ..*record
+            cpu_seconds: amounts.at(row).unwrap_or(0.0).min(record.cpu_seconds),
+            ..record
         };
-        let workload = as_recorded(model, &records.iter().enumerate().map(alone).collect::<Vec<_>>())?;
+        let workload = AsRecorded::new(model, epoch, *times, alone)?.workload;
         let found = excess(&workload, supply);
         let Some(task) = found.task.filter(|_| found.share >= least_share) else { continue };
         let (limit, cure) = match found.group {
@@ -213,7 +215,7 @@ fn refuse_impossible_work(model: &Model, supply: &Supply, workload: &Workload, r
                 ),
             ),
         };
-        let (percent, id) = ((found.share * 100.0).max(0.1), model.id(&workload, task));
+        let (percent, id) = ((found.share * 100.0).max(0.1), model.id(&workload, task)?);
         let message =
             format!("{percent:.1}% of the work can't have had its {resource} {limit}, such as the task {id}. {cure}");
         if found.share > MOST_EXCESS {

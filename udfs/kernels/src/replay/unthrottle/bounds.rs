@@ -6,6 +6,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::BLUR_SECONDS;
 use crate::replay::agenda::Agenda;
 use crate::replay::{Period, Supply, Task, Workload};
@@ -56,14 +58,18 @@ pub fn excess(workload: &Workload, supply: &Supply) -> Excess {
 pub fn least_fitting_cu(workload: &Workload) -> f64 {
     let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
     let span_seconds = workload.tasks.iter().map(|task| task.recorded_end + BLUR_SECONDS).fold(1.0, f64::max);
-    let mut windows = windows(workload, |_| true);
+    let windows = windows(workload, |_| true);
+    let mut runs = vec![&windows[..]];
     // Only more CU are tried after some that are too few.
     let mut fits = |cu: f64| {
-        let undone = work_left_undone(&windows, |at| cu * at);
-        if undone.work > ROUNDING_SHARE * work {
-            windows = undone.strained.into_iter().flat_map(|run| &windows[run]).copied().collect();
+        let undone: Vec<Undone> = runs.par_iter().map(|run| work_left_undone(run, |at| cu * at)).collect();
+        let fits = undone.iter().map(|undone| undone.work).sum::<f64>() <= ROUNDING_SHARE * work;
+        if !fits {
+            let parts =
+                runs.iter().zip(undone).flat_map(|(run, undone)| undone.strained.into_iter().map(|part| &run[part]));
+            runs = parts.collect();
         }
-        undone.work <= ROUNDING_SHARE * work
+        fits
     };
     let (mut too_few, mut enough) = (work / span_seconds / 2.0, 2.0 * work / span_seconds);
     while !fits(enough) {

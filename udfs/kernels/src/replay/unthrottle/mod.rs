@@ -12,7 +12,6 @@ mod stages;
 mod waits;
 mod widths;
 
-use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
@@ -20,6 +19,8 @@ use rayon::prelude::*;
 pub use self::bounds::{Excess, excess, full_cluster_cu, least_fitting_cu};
 use self::pinned::Span;
 use self::saturation::{Moment, moment_at};
+use self::stages::fit_stages;
+use super::jobs::ByJob;
 use super::{Policy, Supply, Workload};
 use crate::Result;
 
@@ -50,82 +51,86 @@ pub struct Unthrottled {
     pub assumed_width: Vec<Option<f64>>,
 }
 
-/// `jobs`, `most_cores` and the result are in the workload's order. Its ceilings are the recorded averages.
+/// `jobs`, `most_cores` and the result are in the workload's order. Its ceilings are the recorded averages, and are changed.
 pub fn unthrottle(
-    workload: &Workload,
+    workload: &mut Workload,
     supply: &Supply,
     jobs: &[Option<u32>],
     most_cores: &[f64],
     cancelled: &AtomicBool,
 ) -> Result<Unthrottled> {
-    let mut ends: Vec<f64> = workload.tasks.iter().map(|task| task.recorded_end).collect();
-    ends.par_sort_unstable_by(f64::total_cmp);
-    let limits: Vec<f64> = workload
-        .tasks
-        .iter()
-        .zip(most_cores)
-        .map(
-            |(task, most)| {
-                if task.is_rigid { task.ceiling } else { most.clamp(task.ceiling, task.ceiling * MOST_STRETCH) }
-            },
-        )
-        .collect();
-    let history = History { workload, supply, jobs, ends, cancelled };
-
-    let mut ceilings: Vec<f64> = workload.tasks.iter().map(|task| task.ceiling).collect();
-    let (mut spans, whole) = rayon::join(|| Span::all(&workload.tasks), || Span::whole(&workload.tasks));
-    for _ in 0..FITTING_ROUNDS {
-        let done = history.work_done(&mut spans, &ceilings)?;
-        let mut is_settled = true;
-        for (place, task) in workload.tasks.iter().enumerate().filter(|(_, task)| task.work > 0.0) {
-            let shortfall = (task.work / done[place].max(task.work / 2.0)).max(0.5);
-            // A held task gains little from a higher ceiling, so it takes a longer step.
-            let step = if shortfall > 1.0 { shortfall * shortfall } else { shortfall };
-            let fitted = (ceilings[place] * step).clamp(task.ceiling, limits[place]);
-            let change = (fitted / ceilings[place] - 1.0).abs();
-            is_settled &= change < 1e-4;
-            // Rounding error must not have a span done again.
-            if change > 1e-10 {
-                ceilings[place] = fitted;
-            }
-        }
-        if is_settled {
-            break;
-        }
-    }
-    let (moments, done) =
-        rayon::join(|| history.moments(&whole, &ceilings), || history.work_done(&mut spans, &ceilings));
-    let (mut moments, done) = (moments?, done?);
-    drop(spans);
+    let history = History { workload, supply, jobs, runs: ByJob::new(jobs.iter().copied()), most_cores, cancelled };
+    let mut spans = Span::all(&workload.tasks);
+    let mut ceilings = history.fit_ceilings(&mut spans)?;
+    let mut moments = history.moments(&mut spans, &ceilings)?;
+    let is_steadily_full = history.is_steadily_full(&moments, &history.work_done(&mut spans, &ceilings, false)?);
     let fitted = ceilings.clone();
-    let is_steadily_full = history.is_steadily_full(&moments, &done);
-    let assumed_stretch = history.fill_unseen_ceilings(&mut ceilings, &limits, &moments);
-    history.fill_from_widths(&mut ceilings, most_cores);
+    let assumed_stretch = history.fill_unseen_ceilings(&mut ceilings, &moments);
+    history.fill_from_widths(&mut ceilings);
     // With those, the lulls that a too-low ceiling showed are gone.
     if ceilings != fitted {
-        moments = history.moments(&whole, &ceilings)?;
+        moments.clear();
+        moments = history.moments(&mut spans, &ceilings)?;
     }
-    let ready = history.ready_times(&moments);
+    drop((spans, fitted));
     // Stages matter by the CU that they leave idle, and a cluster that stayed full shows that they left none.
-    let has_hidden_stages =
-        if is_steadily_full { vec![false; ceilings.len()] } else { history.hidden_stages(most_cores) };
-    let assumed_width = history.fit_stages(&mut ceilings, &has_hidden_stages, &ready)?;
-    Ok(Unthrottled { assumed_stretch, assumed_width, ..history.on_ample_cu(&ceilings, &ready) })
+    let (ready, has_stages) = rayon::join(
+        || history.ready_times(moments),
+        || if is_steadily_full { vec![false; ceilings.len()] } else { history.hidden_stages() },
+    );
+    drop(history);
+    let assumed_width = workload
+        .while_unlinked(&ready, |unlinked| fit_stages(unlinked, supply, &mut ceilings, &has_stages, cancelled))?;
+    Ok(Unthrottled { assumed_stretch, assumed_width, ..on_ample_cu(workload, &ceilings, &ready) })
 }
 
 struct History<'a> {
     workload: &'a Workload,
     supply: &'a Supply,
     jobs: &'a [Option<u32>],
-    /// As recorded, in order.
-    ends: Vec<f64>,
+    runs: ByJob,
+    /// `f64::MAX` where it is unknown.
+    most_cores: &'a [f64],
     cancelled: &'a AtomicBool,
 }
 
 impl History<'_> {
+    /// The highest ceiling that a task may be given.
+    fn limit(&self, place: usize) -> f64 {
+        let (task, most) = (&self.workload.tasks[place], self.most_cores[place]);
+        if task.is_rigid { task.ceiling } else { most.clamp(task.ceiling, task.ceiling * MOST_STRETCH) }
+    }
+
+    fn fit_ceilings(&self, spans: &mut [Span]) -> Result<Vec<f64>> {
+        let tasks = &self.workload.tasks;
+        let mut ceilings: Vec<f64> = tasks.par_iter().map(|task| task.ceiling).collect();
+        for round in 0..FITTING_ROUNDS {
+            // Where nothing was throttled, the first round is the last.
+            let done = self.work_done(spans, &ceilings, round == 0)?;
+            let refit = |(place, ceiling): (usize, &mut f64)| {
+                let task = &tasks[place];
+                let shortfall = (task.work / done[place].max(task.work / 2.0)).max(0.5);
+                // A held task gains little from a higher ceiling, so it takes a longer step.
+                let step = if shortfall > 1.0 { shortfall * shortfall } else { shortfall };
+                let fitted = (*ceiling * step).clamp(task.ceiling, self.limit(place));
+                let change = (fitted / *ceiling - 1.0).abs();
+                // Rounding error must not have a span done again.
+                if change > 1e-10 {
+                    *ceiling = fitted;
+                }
+                change < 1e-4
+            };
+            let refits = ceilings.par_iter_mut().enumerate().filter(|(place, _)| tasks[*place].work > 0.0).map(refit);
+            if refits.reduce(|| true, |one, other| one && other) {
+                break;
+            }
+        }
+        Ok(ceilings)
+    }
+
     /// The fit gives only a lower bound for a task that was on the margin all its life. Its job's other runs may show more.
     /// Gives the factor by which each ceiling was raised with nothing to go by.
-    fn fill_unseen_ceilings(&self, ceilings: &mut [f64], limits: &[f64], moments: &[Vec<Moment>]) -> Vec<f64> {
+    fn fill_unseen_ceilings(&self, ceilings: &mut [f64], moments: &[Vec<Moment>]) -> Vec<f64> {
         let tasks = &self.workload.tasks;
         let was_seen_free = |place: usize| {
             let task = &tasks[place];
@@ -146,68 +151,48 @@ impl History<'_> {
         };
         let is_seen: Vec<bool> =
             (0..tasks.len()).into_par_iter().map(|place| tasks[place].work == 0.0 || was_seen_free(place)).collect();
-        let typical =
-            self.median_by_job((0..tasks.len()).filter(|&place| is_seen[place]).map(|place| (place, ceilings[place])));
+        let typical = self.runs.medians(|place| is_seen[place].then(|| ceilings[place]));
         let mut assumed = vec![1.0; tasks.len()];
         for place in (0..tasks.len()).filter(|&place| !is_seen[place]) {
-            let of_job = self.jobs[place].and_then(|job| typical.get(&job));
+            let of_job = self.jobs[place].and_then(|job| typical[job as usize]);
             let guess = of_job.map_or(ceilings[place] * UNSEEN_STRETCH, |typical| typical.max(ceilings[place]));
-            assumed[place] = if of_job.is_none() { guess.min(limits[place]) / ceilings[place] } else { 1.0 };
-            ceilings[place] = guess.min(limits[place]);
+            assumed[place] = if of_job.is_none() { guess.min(self.limit(place)) / ceilings[place] } else { 1.0 };
+            ceilings[place] = guess.min(self.limit(place));
         }
         assumed
     }
-
-    /// For each task, when its last parent ends.
-    fn inputs_done(&self, end_of: impl Fn(usize) -> f64) -> Vec<f64> {
-        let mut done = vec![f64::NEG_INFINITY; self.workload.tasks.len()];
-        for parent in 0..done.len() {
-            for edge in self.workload.children(parent) {
-                done[edge.child as usize] = done[edge.child as usize].max(end_of(parent));
-            }
-        }
-        done
-    }
-
-    fn on_ample_cu(&self, ceilings: &[f64], ready: &[f64]) -> Unthrottled {
-        let tasks = &self.workload.tasks;
-        let recorded_inputs = self.inputs_done(|parent| tasks[parent].recorded_end);
-        let mut inputs_done = vec![f64::NEG_INFINITY; tasks.len()];
-        let mut result = Unthrottled::default();
-        for (place, task) in tasks.iter().enumerate() {
-            let gap = ready[place] - recorded_inputs[place];
-            let ample_ready = match task.has_submit_time {
-                true if task.release.is_finite() => (task.release - task.lag_before_asking()).max(inputs_done[place]),
-                _ if gap <= self.workload.max_gap_seconds + 1e-6 => inputs_done[place] + gap,
-                _ => ready[place].max(inputs_done[place]),
-            };
-            let start = ample_ready + task.lag;
-            let recorded_seconds = task.recorded_end - task.recorded_start;
-            let stretch = if task.work > 0.0 { (ceilings[place] * recorded_seconds / task.work).max(1.0) } else { 1.0 };
-            let stretch = if stretch < 1.0 + 1e-9 { 1.0 } else { stretch };
-            let end = start + (recorded_seconds / stretch).max(1e-3);
-            for edge in self.workload.children(place) {
-                inputs_done[edge.child as usize] = inputs_done[edge.child as usize].max(end);
-            }
-            result.ready.push(ample_ready);
-            result.start.push(start);
-            result.end.push(end);
-            result.waited.push(task.recorded_start - ready[place] - task.lag);
-            result.stretch.push(stretch);
-        }
-        result
-    }
-
-    fn median_by_job(&self, values: impl Iterator<Item = (usize, f64)>) -> HashMap<u32, f64> {
-        let mut by_job: HashMap<u32, Vec<f64>> = HashMap::new();
-        for (job, value) in values.filter_map(|(place, value)| Some((self.jobs[place]?, value))) {
-            by_job.entry(job).or_default().push(value);
-        }
-        by_job.into_iter().filter_map(|(job, values)| Some((job, median(values)?))).collect()
-    }
 }
 
-pub(super) fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
+/// For each task, when its last parent ended as recorded.
+fn recorded_inputs_done(workload: &Workload) -> Vec<f64> {
+    let end_of = |(parent, _): (u32, _)| workload.tasks[parent as usize].recorded_end;
+    let done = |task: usize| workload.parents(task).map(end_of).fold(f64::NEG_INFINITY, f64::max);
+    (0..workload.tasks.len()).into_par_iter().map(done).collect()
+}
+
+fn on_ample_cu(workload: &Workload, ceilings: &[f64], ready: &[f64]) -> Unthrottled {
+    let (tasks, recorded_inputs) = (&workload.tasks, recorded_inputs_done(workload));
+    let mut result = Unthrottled::default();
+    for column in [&mut result.ready, &mut result.start, &mut result.end, &mut result.waited, &mut result.stretch] {
+        column.reserve_exact(tasks.len());
+    }
+    for (place, task) in tasks.iter().enumerate() {
+        let inputs = workload.parents(place).map(|(parent, _)| result.end[parent as usize]);
+        let (inputs_done, gap) = (inputs.fold(f64::NEG_INFINITY, f64::max), ready[place] - recorded_inputs[place]);
+        let ample_ready = match task.has_submit_time {
+            true if task.release.is_finite() => (task.release - task.lag_before_asking()).max(inputs_done),
+            _ if gap <= workload.max_gap_seconds + 1e-6 => inputs_done + gap,
+            _ => ready[place].max(inputs_done),
+        };
+        let start = ample_ready + task.lag;
+        let recorded_seconds = task.recorded_end - task.recorded_start;
+        let stretch = if task.work > 0.0 { (ceilings[place] * recorded_seconds / task.work).max(1.0) } else { 1.0 };
+        let stretch = if stretch < 1.0 + 1e-9 { 1.0 } else { stretch };
+        result.ready.push(ample_ready);
+        result.start.push(start);
+        result.end.push(start + (recorded_seconds / stretch).max(1e-3));
+        result.waited.push(task.recorded_start - ready[place] - task.lag);
+        result.stretch.push(stretch);
+    }
+    result
 }

@@ -22,25 +22,50 @@ pub struct Moment {
     pub policy: Policy,
 }
 
-pub fn note_moment(cluster: &mut Cluster, group: u32, now: f64, found_free: bool, moments: &mut Vec<Moment>) {
-    let place = cluster.queue_of_group(group);
-    let available_cu = cluster.available_cu(place);
-    let queue = &cluster.queues[place];
-    let last_served = queue.last_served(&cluster.slots);
-    // Under `fifo` the last task takes whatever is left, so a stretch goes on while that task could have filled it.
-    let goes_on = queue.policy != Policy::Fair
-        && !found_free
-        && moments.last().is_some_and(|last| last.saturated_since.is_some());
-    let hidden_cu = last_served.filter(|_| goes_on).map_or(0.0, |(_, cu)| cu * HIDDEN_SHARE);
-    let is_full = queue.used_cu() >= SATURATED * available_cu;
-    let is_saturated = queue.used_cu() + hidden_cu >= SATURATED * available_cu;
-    // Each moment lasts until the one after it.
-    let mut until = now;
-    let mut recent =
-        moments.iter().rev().take_while(|moment| std::mem::replace(&mut until, moment.at) >= now - LULL_SECONDS);
-    let saturated_since = is_saturated.then(|| recent.find_map(|moment| moment.saturated_since).unwrap_or(now));
-    if is_saturated || moments.last().is_some_and(|last| last.saturated_since.is_some()) {
-        moments.push(Moment { at: now, saturated_since, is_full, last_served, policy: queue.policy });
+/// A group's state at the instants of one span at which it may be saturated, or has just ceased to be. Whether it is
+/// depends on the spans before.
+#[derive(Clone, Default)]
+pub struct Readings {
+    /// Each with whether a stretch of saturation would go on.
+    taken: Vec<(Moment, bool)>,
+    is_surely_unsaturated: bool,
+}
+
+impl Readings {
+    pub fn take(&mut self, cluster: &mut Cluster, group: u32, now: f64, found_free: bool) {
+        let place = cluster.queue_of_group(group);
+        let saturated_cu = SATURATED * cluster.available_cu(place);
+        let queue = &cluster.queues[place];
+        let is_full = queue.used_cu() >= saturated_cu;
+        if self.is_surely_unsaturated && !is_full {
+            return;
+        }
+        let last_served = queue.last_served(&cluster.slots);
+        // Under `fifo` the last task takes whatever is left, so a stretch goes on while that task could have filled it.
+        let hidden_cu = last_served.map_or(0.0, |(_, cu)| cu * HIDDEN_SHARE);
+        let goes_on = queue.policy != Policy::Fair && !found_free && queue.used_cu() + hidden_cu >= saturated_cu;
+        self.taken
+            .push((Moment { at: now, saturated_since: None, is_full, last_served, policy: queue.policy }, goes_on));
+        self.is_surely_unsaturated = !is_full && !goes_on;
+    }
+
+    /// `tasks` are those of the span's slots.
+    pub fn add_to(self, moments: &mut Vec<Moment>, tasks: &[u32]) {
+        for (moment, goes_on) in self.taken {
+            let was_saturated = moments.last().is_some_and(|last| last.saturated_since.is_some());
+            // Each moment lasts until the one after it.
+            let (now, mut until) = (moment.at, moment.at);
+            let mut recent = moments
+                .iter()
+                .rev()
+                .take_while(|moment| std::mem::replace(&mut until, moment.at) >= now - LULL_SECONDS);
+            let saturated_since = (moment.is_full || (goes_on && was_saturated))
+                .then(|| recent.find_map(|moment| moment.saturated_since).unwrap_or(now));
+            if saturated_since.is_some() || was_saturated {
+                let last_served = moment.last_served.map(|(slot, cu)| (tasks[slot as usize], cu));
+                moments.push(Moment { saturated_since, last_served, ..moment });
+            }
+        }
     }
 }
 

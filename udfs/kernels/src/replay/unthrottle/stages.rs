@@ -3,15 +3,16 @@
 //! Such a task loses time whenever its wide stage meets a busy cluster, even one that is not full on average. So its rate
 //! is fitted by replaying it in stages, from when it was ready, until it ends when it did.
 
-use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
 
 use super::saturation::Moment;
-use super::{History, MOST_STRETCH, median};
+use super::{History, MOST_STRETCH};
 use crate::Result;
+use crate::replay::jobs::median;
 use crate::replay::load::{Load, average_cu};
-use crate::replay::{Policy, Timetable};
+use crate::replay::{Policy, Supply, Task, Timetable, Workload};
 
 /// A wide stage is this many times its task's average. It is fitted to the stages of real jobs.
 const USUAL_WIDTH: f64 = 5.0;
@@ -40,67 +41,65 @@ impl History<'_> {
     }
 
     /// Which tasks of unknown width are taken to have stages: the steps of a pipeline, unless their job holds fixed cores.
-    pub(super) fn hidden_stages(&self, widths: &[f64]) -> Vec<bool> {
-        let tasks = &self.workload.tasks;
-        let mut runs: HashMap<(Option<u32>, usize), Vec<usize>> = HashMap::new();
-        for place in (0..tasks.len()).filter(|&place| tasks[place].work > 0.0) {
-            runs.entry((self.jobs[place], if self.jobs[place].is_some() { 0 } else { place })).or_default().push(place);
-        }
-        let mut has_stages = vec![false; tasks.len()];
-        for place in runs.into_values().filter(|places| !self.holds_fixed_cores(places)).flatten() {
-            let is_linked = tasks[place].parents > 0 || !self.workload.children(place).is_empty();
-            has_stages[place] = is_linked && !tasks[place].is_rigid && widths[place] == f64::MAX;
-        }
-        has_stages
+    pub(super) fn hidden_stages(&self) -> Vec<bool> {
+        let is_fixed: Vec<bool> = self.runs.each().map(|places| self.holds_fixed_cores(places)).collect();
+        let has_stages = |(place, task): (usize, &Task)| {
+            let may_have = task.work > 0.0 && !task.is_rigid && self.most_cores[place] == f64::MAX;
+            may_have
+                && self.workload.is_linked(place)
+                && !self.jobs[place]
+                    .map_or_else(|| self.holds_fixed_cores(&[place as u32]), |job| is_fixed[job as usize])
+        };
+        self.workload.tasks.par_iter().enumerate().map(has_stages).collect()
     }
 
     /// Whether half of a job's runs average the same cores although their lengths differ, or average whole cores.
-    fn holds_fixed_cores(&self, places: &[usize]) -> bool {
-        let runs = || places.iter().map(|&place| &self.workload.tasks[place]);
+    fn holds_fixed_cores(&self, places: &[u32]) -> bool {
+        let runs = || places.iter().map(|&place| &self.workload.tasks[place as usize]).filter(|task| task.work > 0.0);
         let usual_cu = median(runs().map(average_cu).collect()).unwrap_or_default();
         let usual = || runs().filter(|task| (average_cu(task) / usual_cu - 1.0).abs() < SAME_RATE);
         let first_work = usual().next().map_or(0.0, |task| task.work);
         let sizes_differ = usual().any(|task| (task.work / first_work - 1.0).abs() > 100.0 * SAME_RATE);
         let whole = runs().filter(|task| (average_cu(task) - average_cu(task).round()).abs() < SAME_RATE).count();
-        2 * whole.max(if sizes_differ { usual().count() } else { 0 }) >= places.len()
+        2 * whole.max(if sizes_differ { usual().count() } else { 0 }) >= runs().count()
     }
+}
 
-    /// Sets the ceilings of the tasks that have stages to their average rates on ample CU. Gives how many times that their
-    /// wide stages are, which are never wider than all the tasks were together.
-    pub(super) fn fit_stages(
-        &self,
-        ceilings: &mut [f64],
-        has_stages: &[bool],
-        ready: &[f64],
-    ) -> Result<Vec<Option<f64>>> {
-        let tasks = &self.workload.tasks;
-        let staged: Vec<usize> = (0..tasks.len()).filter(|&place| has_stages[place]).collect();
-        if staged.is_empty() {
-            return Ok(vec![None; tasks.len()]);
-        }
-        let widest_cu = Load::of(tasks).peak_cu();
-        let width = |rate: f64| (widest_cu / rate).clamp(1.0, USUAL_WIDTH);
-        let mut model =
-            self.workload.released_at(tasks.iter().zip(ready).map(|(task, at)| at + task.lag_before_asking()));
-        model.tasks.iter_mut().zip(&*ceilings).for_each(|(task, ceiling)| task.ceiling = *ceiling);
-        staged.iter().for_each(|&place| ceilings[place] = average_cu(&tasks[place]));
-        for _ in 0..FITTING_ROUNDS {
-            let rates =
-                model.tasks.par_iter_mut().zip(&*ceilings).zip(has_stages).filter(|(_, has_stages)| **has_stages);
-            rates.for_each(|((task, &rate), _)| *task = task.in_stages(rate, rate * width(rate)));
-            let replayed = Timetable::new(&model).replay(self.supply, self.cancelled)?;
-            let refit = |(place, ceiling): (usize, &mut f64)| {
-                let (task, least) = (&model.tasks[place], average_cu(&model.tasks[place]));
-                let too_slow = (replayed.end[place] - task.release) / (task.recorded_end - task.release);
-                let fitted = (*ceiling * too_slow).clamp(least, least * MOST_STRETCH);
-                (fitted / std::mem::replace(ceiling, fitted) - 1.0).abs() < 1e-4
-            };
-            let refits = ceilings.par_iter_mut().enumerate().filter(|(place, _)| has_stages[*place]).map(refit);
-            let is_settled = refits.reduce(|| true, |one, other| one && other);
-            if is_settled {
-                break;
-            }
-        }
-        Ok(has_stages.iter().zip(ceilings).map(|(has_stages, rate)| has_stages.then(|| width(*rate))).collect())
+/// Sets the ceilings of the tasks that have stages to their average rates on ample CU. Gives how many times that their
+/// wide stages are, which are never wider than all the tasks were together. The tasks of `model` have no dependencies.
+pub(super) fn fit_stages(
+    model: &mut Workload,
+    supply: &Supply,
+    ceilings: &mut [f64],
+    has_stages: &[bool],
+    cancelled: &AtomicBool,
+) -> Result<Vec<Option<f64>>> {
+    if !has_stages.contains(&true) {
+        return Ok(vec![None; has_stages.len()]);
     }
+    let widest_cu = Load::of(&model.tasks).peak_cu();
+    let width = |rate: f64| (widest_cu / rate).clamp(1.0, USUAL_WIDTH);
+    let at_rate = |task: &Task, rate: f64| task.in_stages(rate, rate * width(rate));
+    model.tasks.par_iter_mut().zip(&mut *ceilings).zip(has_stages).for_each(|((task, ceiling), has_stages)| {
+        if *has_stages {
+            *ceiling = average_cu(task);
+            *task = at_rate(task, *ceiling);
+        } else {
+            task.ceiling = *ceiling;
+        }
+    });
+    for _ in 0..FITTING_ROUNDS {
+        let ends = Timetable::new(model).into_ends(supply, cancelled)?;
+        let refit = |(((task, rate), end), _): (((&mut Task, &mut f64), f64), &bool)| {
+            let (too_slow, least) = ((end - task.release) / (task.recorded_end - task.release), average_cu(task));
+            let fitted = (*rate * too_slow).clamp(least, least * MOST_STRETCH);
+            *task = at_rate(task, fitted);
+            (fitted / std::mem::replace(rate, fitted) - 1.0).abs() < 1e-4
+        };
+        let tasks = model.tasks.par_iter_mut().zip(&mut *ceilings).zip(ends).zip(has_stages);
+        if tasks.filter(|(_, has_stages)| **has_stages).map(refit).reduce(|| true, |one, other| one && other) {
+            break;
+        }
+    }
+    Ok(has_stages.iter().zip(ceilings).map(|(has_stages, rate)| has_stages.then(|| width(*rate))).collect())
 }

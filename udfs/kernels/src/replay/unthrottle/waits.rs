@@ -1,35 +1,45 @@
 //! Which recorded starts were the ends of waits, and when those waits began.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
 use super::saturation::{Moment, moment_at};
-use super::{BLUR_SECONDS, History, median};
+use super::{BLUR_SECONDS, History, recorded_inputs_done};
 use crate::calendar::DAY_US;
 use crate::replay::Policy;
+use crate::replay::jobs::median;
 
 const DAY_SECONDS: f64 = 86_400.0;
 
 impl History<'_> {
     /// When each task was ready: as recorded, unless that is unknown and it began as CU came free in a saturated group.
-    pub(super) fn ready_times(&self, moments: &[Vec<Moment>]) -> Vec<f64> {
+    pub(super) fn ready_times(&self, moments: Vec<Vec<Moment>>) -> Vec<f64> {
         let tasks = &self.workload.tasks;
-        let inputs_done = self.inputs_done(|parent| tasks[parent].recorded_end);
+        let mut ends: Vec<f64> = tasks.par_iter().map(|task| task.recorded_end).collect();
+        ends.par_sort_unstable_by(f64::total_cmp);
         let queued_since: Vec<Option<f64>> =
-            (0..tasks.len()).into_par_iter().map(|place| self.queued_since(place, moments)).collect();
-        let follows = |place: usize| tasks[place].release.is_infinite() && queued_since[place].is_none();
-        let lags = (0..tasks.len())
-            .filter(|&place| follows(place))
-            .map(|place| (place, tasks[place].recorded_start - inputs_done[place]));
-        let (usual_lag, lag_by_job) =
-            (median(lags.clone().map(|(_, lag)| lag).collect()).unwrap_or(0.0), self.median_by_job(lags));
-        let schedule = self.earliest_starts();
+            (0..tasks.len()).into_par_iter().map(|place| self.queued_since(place, &ends, &moments)).collect();
+        drop((ends, moments));
+        let inputs_done = recorded_inputs_done(self.workload);
+        let lag = |place: usize| {
+            let follows = tasks[place].release.is_infinite() && queued_since[place].is_none();
+            follows.then(|| tasks[place].recorded_start - inputs_done[place])
+        };
+        let usual_lag = median((0..tasks.len()).into_par_iter().filter_map(lag).collect()).unwrap_or(0.0);
+        let lag_by_job = self.runs.medians(lag);
+        // Only the tasks that queued are moved, so only their jobs' schedules matter.
+        let daily_jobs: Vec<&[u32]> = (self.runs.each())
+            .filter(|places| {
+                places.iter().any(|&place| queued_since[place as usize].is_some()) && self.is_daily(places)
+            })
+            .collect();
+        let schedule = self.earliest_starts(&daily_jobs);
 
         // First come is first served, so within a queue the ready times are in the order of the starts.
         // That bounds each from below and above by its neighbours.
         let line_of = |place: usize| (tasks[place].group, tasks[place].rank);
-        let mut floors: HashMap<(u32, u32), (f64, f64, f64)> = HashMap::new();
+        let mut floors: BTreeMap<(u32, u32), (f64, f64, f64)> = BTreeMap::new();
         let mut bounds: Vec<(f64, Option<f64>)> = Vec::with_capacity(tasks.len());
         for (place, task) in tasks.iter().enumerate() {
             let (started, floor, next_floor) =
@@ -41,7 +51,7 @@ impl History<'_> {
             let (earliest, known) = match queued_since[place] {
                 None => (task.recorded_ready, Some(task.recorded_ready)),
                 Some(since) => {
-                    let lag = self.jobs[place].and_then(|job| lag_by_job.get(&job)).copied().unwrap_or(usual_lag);
+                    let lag = self.jobs[place].and_then(|job| lag_by_job[job as usize]).unwrap_or(usual_lag);
                     let earliest = floor.max(since).max(inputs_done[place]).min(task.recorded_start);
                     let is_follower = earliest <= inputs_done[place] + self.workload.max_gap_seconds;
                     (earliest, is_follower.then(|| (inputs_done[place] + lag).clamp(earliest, task.recorded_start)))
@@ -52,7 +62,7 @@ impl History<'_> {
             }
             bounds.push((earliest, known));
         }
-        let mut roofs: HashMap<(u32, u32), f64> = HashMap::new();
+        let mut roofs: BTreeMap<(u32, u32), f64> = BTreeMap::new();
         let mut ready = vec![0.0; tasks.len()];
         for (place, &(earliest, known)) in bounds.iter().enumerate().rev() {
             let roof = roofs.entry(line_of(place)).or_insert(f64::INFINITY);
@@ -62,15 +72,15 @@ impl History<'_> {
                 *roof = roof.min(latest);
             }
         }
-        self.keep_to_schedules(&mut ready, &inputs_done, &queued_since);
+        self.keep_to_schedules(&daily_jobs, &mut ready, &inputs_done, &queued_since);
         ready
     }
 
     /// A queue can hide that a job waits for a time of day as well as for its parents. If it does on most nights, it did on
     /// the others too, so no queued run was ready before the usual time.
-    fn keep_to_schedules(&self, ready: &mut [f64], inputs_done: &[f64], queued_since: &[Option<f64>]) {
+    fn keep_to_schedules(&self, jobs: &[&[u32]], ready: &mut [f64], inputs_done: &[f64], queued_since: &[Option<f64>]) {
         let tasks = &self.workload.tasks;
-        for places in self.daily_jobs() {
+        for places in jobs.iter().map(|places| places.iter().map(|&place| place as usize).collect::<Vec<_>>()) {
             let is_scheduled = |place: &usize| ready[*place] > inputs_done[*place] + self.workload.max_gap_seconds;
             let scheduled: Vec<usize> = places.iter().copied().filter(is_scheduled).collect();
             if scheduled.len() <= (places.len() / 2).max(2) {
@@ -85,29 +95,29 @@ impl History<'_> {
         }
     }
 
-    /// The earliest that a task can have been in the queue, if it may have waited at all.
-    fn queued_since(&self, place: usize, moments: &[Vec<Moment>]) -> Option<f64> {
+    /// The earliest that a task can have been in the queue, if it may have waited at all. `ends` are all tasks', in order.
+    fn queued_since(&self, place: usize, ends: &[f64], moments: &[Vec<Moment>]) -> Option<f64> {
         let tasks = &self.workload.tasks;
         let task = &tasks[place];
-        let ended = self.ends.partition_point(|&end| end <= task.recorded_start + BLUR_SECONDS / 3.0);
-        let freed_at = *self.ends[..ended].last()?;
+        let before = moment_at(&moments[task.group as usize], task.recorded_start - BLUR_SECONDS)?;
+        let since = before.saturated_since?;
+        let freed_at = *ends[..ends.partition_point(|&end| end <= task.recorded_start + BLUR_SECONDS / 3.0)].last()?;
         if task.work == 0.0 || task.has_submit_time || freed_at < task.recorded_start - BLUR_SECONDS {
             return None;
         }
-        let before = moment_at(&moments[task.group as usize], task.recorded_start - BLUR_SECONDS)?;
         // It would have taken CU at once from a lower priority, and under `fair` from its own.
         let could_take = before.last_served.is_some_and(|(last, _)| {
             let rank = tasks[last as usize].rank;
             task.rank < rank || (task.rank == rank && before.policy == Policy::Fair)
         });
-        before.saturated_since.filter(|_| !could_take)
+        (!could_take).then_some(since)
     }
 
     /// For each task, its start had it begun at the earliest time of day that its job ever did.
-    fn earliest_starts(&self) -> Vec<f64> {
+    fn earliest_starts(&self, jobs: &[&[u32]]) -> Vec<f64> {
         let tasks = &self.workload.tasks;
         let mut starts: Vec<f64> = tasks.iter().map(|task| task.recorded_start).collect();
-        for places in self.daily_jobs() {
+        for places in jobs.iter().map(|places| places.iter().map(|&place| place as usize).collect::<Vec<_>>()) {
             let offset =
                 |place: usize| self.time_of_day_beside(tasks[place].recorded_start, tasks[places[0]].recorded_start);
             let earliest = places.iter().map(|&place| offset(place)).fold(f64::INFINITY, f64::min);
@@ -116,18 +126,10 @@ impl History<'_> {
         starts
     }
 
-    /// The tasks of each job that runs about once a day. One that runs more often has no one schedule.
-    fn daily_jobs(&self) -> impl Iterator<Item = Vec<usize>> {
-        let tasks = &self.workload.tasks;
-        let mut runs: HashMap<u32, Vec<usize>> = HashMap::new();
-        for (place, job) in self.jobs.iter().enumerate().filter_map(|(place, job)| Some((place, (*job)?))) {
-            runs.entry(job).or_default().push(place);
-        }
-        runs.into_values().filter(|places| {
-            let days =
-                (tasks[places[places.len() - 1]].recorded_start - tasks[places[0]].recorded_start) / DAY_SECONDS + 1.0;
-            places.len() as f64 <= 1.5 * days
-        })
+    /// Whether a job with these tasks runs about once a day. One that runs more often has no one schedule.
+    fn is_daily(&self, places: &[u32]) -> bool {
+        let start = |run: usize| self.workload.tasks[places[run] as usize].recorded_start;
+        places.len() as f64 <= 1.5 * ((start(places.len() - 1) - start(0)) / DAY_SECONDS + 1.0)
     }
 
     /// A time of day, measured from twelve hours before that of `anchor`, so that midnight is no boundary.

@@ -17,9 +17,8 @@ const USUAL_SHARE: f64 = 0.75;
 const USUAL_WEIGHT: f64 = 0.7;
 
 impl History<'_> {
-    /// `widths` are `f64::MAX` where they are unknown.
-    pub(super) fn fill_from_widths(&self, ceilings: &mut [f64], widths: &[f64]) {
-        let tasks = &self.workload.tasks;
+    pub(super) fn fill_from_widths(&self, ceilings: &mut [f64]) {
+        let (tasks, widths) = (&self.workload.tasks, self.most_cores);
         let is_staged =
             |place: &usize| widths[*place] < f64::MAX && tasks[*place].work > 0.0 && !tasks[*place].is_rigid;
         let staged: Vec<usize> = (0..tasks.len()).filter(is_staged).collect();

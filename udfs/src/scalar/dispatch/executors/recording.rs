@@ -69,7 +69,7 @@ fn add_stages(recording: &mut Recording, rows: &Rows, clock: &Clock, jobs: &Hash
     let (ids, attempts, job_ids) = (rows.integers("stage_id")?, rows.integers("attempt")?, rows.integers("job_id")?);
     let (submits, ends) = (clock.times(rows, "submit")?, clock.times(rows, "finish")?);
     let (shuffles, caches) = (clock.times(rows, "shuffle_until")?, clock.times(rows, "cached_until")?);
-    let lists = cast(rows.column("parent_ids")?, &DataType::new_list(DataType::Int64, true))?;
+    let lists = cast(&rows.column("parent_ids")?, &DataType::new_list(DataType::Int64, true))?;
     let lists = lists.as_list::<i32>();
     let key = |row: usize| (number(&ids, row), number(&attempts, row));
     let order = rows_by(rows, key);

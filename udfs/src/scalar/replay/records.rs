@@ -1,0 +1,176 @@
+//! A model's tasks as the kernels take them. Their columns are read only while a workload is built.
+
+use capsql_kernels::calendar::SECOND_US;
+use capsql_kernels::planning::{Allowance, Promise};
+use capsql_kernels::replay::Recorded;
+use capsql_planner::Statement;
+use datafusion::arrow::array::{Array, StringViewArray};
+use datafusion::arrow::datatypes::{Float64Type, Int64Type};
+use datafusion::common::{HashMap, exec_err};
+use datafusion::error::Result;
+use rayon::prelude::*;
+
+use super::groups::Groups;
+use crate::scalar::rows::{Cells, Rows, at, number};
+
+/// Which work takes CU. A task that has no part in it keeps its duration, as others wait for it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// What a new purchase must serve.
+    Planned,
+    /// What today's purchase must serve: the same, but for the work that a plan moves to or from pay-as-you-go.
+    Current,
+    /// All that did take CU, one-offs too.
+    Recorded,
+}
+
+impl Scope {
+    pub fn column(self) -> &'static str {
+        match self {
+            Self::Planned => "planned_cu_seconds",
+            Self::Current => "current_cu_seconds",
+            Self::Recorded => "recorded_cu_seconds",
+        }
+    }
+}
+
+/// The columns of a task's submission, start and end.
+pub type Times = [&'static str; 3];
+pub const GIVEN_TIMES: Times = ["submit_time", "start_time", "end_time"];
+/// They differ from those after the correction for throttling.
+pub const RECORDED_TIMES: Times = ["recorded_submit_time", "recorded_start_time", "recorded_end_time"];
+
+/// By row: what the tasks' names come to.
+pub struct Keys {
+    id_ranks: Vec<u32>,
+    groups: Vec<u32>,
+    pub jobs: Vec<Option<u32>>,
+}
+
+impl Keys {
+    pub fn new(tasks: &Rows, ids: &StringViewArray, groups: &Groups) -> Result<Self> {
+        let (projects, own_quotas, jobs) = (tasks.texts("project")?, tasks.texts("quota")?, tasks.texts("job")?);
+        let group = |row: usize| groups.of_task(at(&projects, row), at(&own_quotas, row));
+        let groups = (0..tasks.count()).into_par_iter().map(group).collect();
+        let mut numbers: HashMap<(Option<&str>, &str), u32> = HashMap::new();
+        let job = |row: usize| at(&jobs, row).map(|job| number(&mut numbers, (at(&projects, row), job)));
+        let jobs = (0..tasks.count()).map(job).collect();
+        drop(numbers);
+        drop((projects, own_quotas));
+        Ok(Self { id_ranks: ranks(ids)?, groups, jobs })
+    }
+}
+
+/// Each id's place in the order of ids.
+fn ranks(ids: &StringViewArray) -> Result<Vec<u32>> {
+    if ids.null_count() > 0 {
+        return exec_err!("a task has no task_id");
+    }
+    // The first bytes settle most comparisons without a look at the text.
+    let beginning = |row: usize| {
+        let mut bytes = [0; 16];
+        bytes.iter_mut().zip(ids.value(row).bytes()).for_each(|(byte, given)| *byte = given);
+        let number = u128::from_be_bytes(bytes);
+        (((number >> 64) as u64, number as u64), row as u32)
+    };
+    let mut rows: Vec<((u64, u64), u32)> = (0..ids.len()).into_par_iter().map(beginning).collect();
+    let id = |row: u32| ids.value(row as usize);
+    rows.par_sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| id(one.1).cmp(id(other.1))));
+    if let Some(pair) = rows.windows(2).find(|pair| pair[0].0 == pair[1].0 && id(pair[0].1) == id(pair[1].1)) {
+        return exec_err!("the task_id {} is a duplicate. Give each task an id of its own", id(pair[0].1));
+    }
+    let mut ranks = vec![0; ids.len()];
+    (0..).zip(rows).for_each(|(rank, (_, row))| ranks[row as usize] = rank);
+    Ok(ranks)
+}
+
+pub fn check_tasks(tasks: &Rows, ids: &StringViewArray, statement: &Statement) -> Result<()> {
+    if tasks.count() == 0 {
+        return exec_err!(
+            "there are no finished tasks to replay. Give some with --source KIND=LOCATION, or try --demo"
+        );
+    }
+    let works = tasks.cells::<Float64Type, 2>(["cpu_seconds", Scope::Planned.column()])?;
+    if !works.iter().flat_map(Cells::values).any(|seconds| seconds > 0.0) {
+        return exec_err!("there is no work to replay: the tasks record no CPU (cpu_seconds)");
+    }
+    let [submits, starts] = tasks.cells::<Int64Type, 2>(["submit_time", "start_time"])?;
+    let mut early = (0..tasks.count()).filter(|&row| submits.at(row) > starts.at(row).map(|at_us| at_us + SECOND_US));
+    if let Some(row) = early.next() {
+        let (count, id) = (early.count() + 1, ids.value(row));
+        statement.warn(format!("tasks whose submit_time is after their start, and is ignored: {count}, such as {id}"));
+    }
+    Ok(())
+}
+
+pub struct Records<'a> {
+    keys: &'a Keys,
+    integers: [Cells<Int64Type>; 5],
+    doubles: [Cells<Float64Type>; 6],
+    /// Only if some task has `max_cores`.
+    cpu_seconds: Option<[Cells<Float64Type>; 1]>,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(tasks: &Rows, keys: &'a Keys, scope: Scope, [submit, start, end]: Times) -> Result<Self> {
+        let integers = tasks.cells([submit, start, end, "rigid", "has_stages"])?;
+        let doubles = tasks.cells([
+            "max_cores",
+            scope.column(),
+            "cpu_cu_seconds",
+            "memory_cu_seconds",
+            "priority_weight",
+            "assumed_width",
+        ])?;
+        let has_widths = doubles[0].values().next().is_some();
+        Ok(Self { keys, integers, doubles, cpu_seconds: has_widths.then(|| tasks.cells(["cpu_seconds"])).transpose()? })
+    }
+
+    pub fn at(&self, row: usize) -> Recorded {
+        let [submit_us, start_us, end_us, rigid, has_stages] = self.integers.each_ref().map(|cells| cells.at(row));
+        let [max_cores, work, cpu, memory, weight, assumed_width] = self.doubles.each_ref().map(|cells| cells.at(row));
+        let (work, cpu_seconds) = (work.unwrap_or(0.0), self.cpu_seconds.as_ref().and_then(|[cells]| cells.at(row)));
+        let cu_a_core = cpu_seconds.filter(|cpu| *cpu > 0.0).map_or(1.0, |cpu| work / cpu);
+        Recorded {
+            id_rank: self.keys.id_ranks[row],
+            start_us: start_us.unwrap_or_default(),
+            end_us: end_us.unwrap_or_default(),
+            cpu_seconds: work,
+            max_cores: max_cores.filter(|cores| !cores.is_nan()).map(|cores| cores * cu_a_core),
+            memory_ratio: memory.zip(cpu).map(|(memory, cpu)| memory / cpu),
+            group: self.keys.groups[row],
+            priority_weight: weight.unwrap_or(1.0),
+            submit_us,
+            is_rigid: rigid == Some(1),
+            has_stages: has_stages == Some(1),
+            assumed_width,
+            job: self.keys.jobs[row],
+        }
+    }
+
+    pub fn all(&self) -> Vec<Recorded> {
+        (0..self.keys.jobs.len()).into_par_iter().map(|row| self.at(row)).collect()
+    }
+}
+
+pub fn promises(tasks: &Rows, scope: Scope) -> Result<Vec<Option<Promise>>> {
+    let [promised, dues, days, pools] =
+        tasks.cells::<Int64Type, 4>(["promised_time", "due_time", "plan_day", "pool"])?;
+    let [works, weights, late_shares] =
+        tasks.cells::<Float64Type, 3>([scope.column(), "pool_weight", "pool_late_share"])?;
+    let promise = |row: usize| {
+        let (due_us, work) = (dues.at(row)?, works.at(row)?);
+        let allowance = pools.at(row).map(|pool| Allowance {
+            pool,
+            weight: weights.at(row).unwrap_or(work),
+            late_share: late_shares.at(row).unwrap_or_default(),
+        });
+        Some(Promise {
+            promised_us: promised.at(row).unwrap_or(due_us),
+            due_us,
+            day: days.at(row).unwrap_or_default(),
+            allowance,
+        })
+    };
+    Ok((0..tasks.count()).into_par_iter().map(promise).collect())
+}
