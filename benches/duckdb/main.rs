@@ -1,11 +1,14 @@
 //! capsql's whole process beside DuckDB's query, on the same files.
 //!
-//! `cargo bench --bench duckdb -- [plan] [profile] [years] [sizing] [start]`. `DUCKDB` names DuckDB's command line, which
+//! `cargo bench --bench duckdb -- [plan] [months] [profile] [years] [sizing] [start]`. `DUCKDB` names DuckDB's command line, which
 //! `pip install duckdb-cli` installs.
 
+#[path = "../../tests/capsql/minio.rs"]
+mod minio;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod months;
 mod plan;
 mod sizing;
 
@@ -168,5 +171,12 @@ fn start(folder: &Path) -> Result<()> {
 }
 
 fn main() -> Result<()> {
-    run_parts(&[("plan", plan::run), ("profile", profile), ("years", years), ("sizing", sizing::run), ("start", start)])
+    run_parts(&[
+        ("plan", plan::run),
+        ("months", months::run),
+        ("profile", profile),
+        ("years", years),
+        ("sizing", sizing::run),
+        ("start", start),
+    ])
 }

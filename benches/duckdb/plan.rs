@@ -6,11 +6,11 @@ use std::path::Path;
 use crate::support::{Run, capsql, capsql_command};
 use crate::{duckdb, duckdb_time, median_of};
 
-const MILLION_TASKS_A_DAY: usize = 66_667;
+pub const MILLION_TASKS_A_DAY: usize = 66_667;
 const SOURCE: [&str; 2] = ["--source", "tasks=tasks.parquet"];
 
 /// Gives the CU at the warehouse's peak, which it is taken to own.
-fn generate(folder: &Path, tasks_a_day: usize, days: usize) -> f64 {
+pub fn generate(folder: &Path, tasks_a_day: usize, days: usize) -> f64 {
     let sizes = format!("SET VARIABLE tasks_a_day = {tasks_a_day}; SET VARIABLE days = {days}");
     duckdb(folder, &[&sizes, include_str!("warehouse.sql")]);
     let peak = "SELECT ceil(max(peak_cores)) FROM load_profile(peaks => true)";
@@ -23,11 +23,14 @@ fn load_and_sort(folder: &Path) -> Run {
     run
 }
 
-fn plan(folder: &Path, current_cu: f64, flags: &[&str]) -> Run {
-    let sql = format!(
+pub fn plan_sql(current_cu: f64) -> String {
+    format!(
         "SELECT method, reserved_cu, elastic_cu_hours, needed_cu, binding_task FROM plan(current_cu => {current_cu})"
-    );
-    capsql(folder, &[&SOURCE[..], flags, &["-c", &sql]].concat())
+    )
+}
+
+pub fn plan(folder: &Path, current_cu: f64, flags: &[&str]) -> Run {
+    capsql(folder, &[&SOURCE[..], flags, &["-c", &plan_sql(current_cu)]].concat())
 }
 
 pub fn run(folder: &Path) -> Result<()> {

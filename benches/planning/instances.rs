@@ -1,4 +1,4 @@
-//! A cluster that is simulated instance by instance, and shares no code with the replay. Its jobs have real stages.
+//! A cluster that is simulated instance by instance, and shares no code with the replay. Its jobs have stages.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -29,6 +29,22 @@ pub fn shapes(trace: &str) -> Vec<Vec<Stage>> {
     }
     let is_usable = |stages: &Vec<Stage>| (2..=20).contains(&stages.len()) && stages.iter().any(|s| s.instances >= 10);
     jobs.into_values().filter_map(|rows| stages_of(&rows)).filter(is_usable).collect()
+}
+
+/// Chains of 2 to 8 stages, whose widths and lengths are log-normal. The first is the widest, as a scan usually is.
+pub fn drawn_shapes() -> Vec<Vec<Stage>> {
+    let random = &mut ChaCha8Rng::seed_from_u64(1);
+    let mut shape = || {
+        let (stages, widest) = (random.random_range(2..=8), 10.0 + 60.0 * skewed(random, 1.2));
+        let stage = |place: usize| Stage {
+            parents: place.checked_sub(1).into_iter().collect(),
+            instances: if place == 0 { widest } else { (widest / 8.0 * skewed(random, 1.5)).clamp(1.0, widest) }
+                as usize,
+            seconds: 20.0 * skewed(random, 1.0),
+        };
+        (0..stages).map(stage).collect()
+    };
+    (0..1000).map(|_| shape()).collect()
 }
 
 /// A name such as `J4_2_3` is stage 4, which follows 2 and 3. A recorded duration includes the wait for them.

@@ -7,7 +7,8 @@ use capsql_kernels::calendar::{DAY_US, HOUR_US, SECOND_US};
 use capsql_kernels::replay::Recorded;
 
 use crate::accuracy::{FIRST_SEED, spread};
-use crate::instances::{Batch, shapes};
+use crate::instances::{Batch, drawn_shapes, shapes};
+use crate::support::alibaba_trace;
 use crate::warehouse::{FIRST_MIDNIGHT_US, Warehouse};
 use crate::{SOURCES, capsql, save};
 
@@ -39,8 +40,8 @@ fn history(batch: &Batch, cores: u32, is_fair: bool) -> Warehouse {
 }
 
 pub fn plans(folder: &Path) -> Result<()> {
-    let trace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data/alibaba-2018/batch_task.csv");
-    let shapes = shapes(&std::fs::read_to_string(trace)?);
+    let trace = alibaba_trace()?.map(std::fs::read_to_string).transpose()?;
+    let shapes = trace.as_deref().map_or_else(drawn_shapes, shapes);
     let (mut without_edges, mut widths, mut held) = (Vec::new(), Vec::new(), 0);
     for (layers, width) in [(5, 24), (24, 4)] {
         let mut errors = [Vec::new(), Vec::new()];

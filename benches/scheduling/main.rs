@@ -1,7 +1,7 @@
 //! Measures `schedule` and `optimize_priorities`. docs/benchmarks.md has the results.
 //!
 //! `cargo bench --bench scheduling -- [search] [alibaba] [kernel]`. `PYTHON` names an interpreter that has SimPy.
-//! `alibaba` needs the outside data sets in ../shared/data.
+//! `alibaba` runs only if `ALIBABA_TRACE` names that trace.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -15,7 +15,7 @@ use capsql_kernels::dispatch::{Graph, Nodes, Scheduler, UNIT, WeightRule, to_sec
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use self::support::{Run, capsql, measured, run_parts};
+use self::support::{Run, alibaba_trace, capsql, measured, run_parts};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const NODES: u32 = 20_000;
@@ -81,11 +81,11 @@ fn search(folder: &Path) -> Result<()> {
 }
 
 fn alibaba(folder: &Path) -> Result<()> {
-    let trace = format!("{ROOT}/../shared/data/alibaba-2018/batch_task.csv");
-    if !Path::new(&trace).exists() {
-        println!("not run, as there is no {trace}");
+    let Some(trace) = alibaba_trace()? else {
+        println!("not run, as ALIBABA_TRACE is not set");
         return Ok(());
-    }
+    };
+    let trace = trace.display();
     let save = "COPY nodes TO 'nodes.csv'; COPY edges TO 'edges.csv'";
     capsql(folder, &["--table", &format!("trace={trace}"), "-c", include_str!("alibaba.sql"), "-c", save]);
     let (work, _) = ask(folder, "SELECT sum(seconds) FROM nodes");

@@ -2,9 +2,10 @@
 // Each benchmark uses a part of it.
 #![allow(dead_code)]
 
+use std::ffi::OsString;
 use std::io::Result;
-use std::path::Path;
-use std::process::{Command, Output};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output};
 use std::time::Instant;
 
 pub struct Run {
@@ -47,6 +48,10 @@ pub fn measured(variable: &str, default: &str, folder: &Path) -> Command {
     command
 }
 
+pub fn capsql_binary() -> OsString {
+    std::env::var_os("CAPSQL").unwrap_or(env!("CARGO_BIN_EXE_capsql").into())
+}
+
 pub fn capsql_command(folder: &Path) -> Command {
     let mut command = measured("CAPSQL", env!("CARGO_BIN_EXE_capsql"), folder);
     command.args(["--timezone", "UTC"]);
@@ -55,6 +60,19 @@ pub fn capsql_command(folder: &Path) -> Command {
 
 pub fn capsql(folder: &Path, arguments: &[&str]) -> Run {
     Run::of(capsql_command(folder).args(["--format", "csv"]).args(arguments))
+}
+
+pub struct KillOnDrop(pub Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// Alibaba's `batch_task.csv` of 2018, with a header, if `ALIBABA_TRACE` names it.
+pub fn alibaba_trace() -> Result<Option<PathBuf>> {
+    std::env::var_os("ALIBABA_TRACE").map(std::fs::canonicalize).transpose()
 }
 
 pub type Part = (&'static str, fn(&Path) -> Result<()>);

@@ -1,4 +1,4 @@
-//! A real MinIO on loopback, for the tests that are ignored unless asked for.
+//! A real MinIO on loopback, for a benchmark and for the tests that are ignored unless asked for.
 
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use object_store::aws::AmazonS3Builder;
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutPayload, RetryConfig};
+use tempfile::TempDir;
 
-use crate::support::{Folder, KillOnDrop};
+use crate::support::KillOnDrop;
 
 const BUCKET: &str = "plans";
 const KEY_ID: &str = "capsql-test";
@@ -20,13 +21,13 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Minio {
     server: KillOnDrop,
     endpoint: String,
-    _folder: Folder,
+    _folder: TempDir,
 }
 
 impl Minio {
     pub fn start() -> Self {
         let binary = std::env::var_os("CAPSQL_TEST_MINIO").expect("CAPSQL_TEST_MINIO must name the minio binary");
-        let folder = Folder::new();
+        let folder = TempDir::new().unwrap();
         // A folder that is there at the start becomes a bucket.
         let data = folder.path().join("data");
         std::fs::create_dir_all(data.join(BUCKET)).unwrap();
