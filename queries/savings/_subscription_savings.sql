@@ -1,7 +1,6 @@
 -- The rows of savings for a platform that sells reserved capacity.
 --
 -- After a change the bill is the lower of the cheapest subscription that is on time, and of running everything pay-as-you-go.
--- recommended: the recommended row of plan for the same demand
 -- ways: the result of plan for the same demand
 CREATE FUNCTION _subscription_savings(
   demand TABLE,

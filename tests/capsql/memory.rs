@@ -151,7 +151,7 @@ fn a_materialized_query_spills_and_gives_the_same_rows() {
 #[test]
 fn a_materialized_query_may_pick_from_another() {
     let sql = format!(
-        "WITH kept AS MATERIALIZED ({KEPT_ROWS}), picked AS MATERIALIZED (SELECT step, value FROM kept),
+        "WITH kept AS MATERIALIZED ({KEPT_ROWS}), picked AS MATERIALIZED (SELECT value, step FROM kept),
            few AS MATERIALIZED (SELECT * FROM picked LIMIT 7)
          SELECT max(step) AS step, sum(value) AS total, (SELECT count(*) FROM few) AS few FROM picked"
     );
@@ -159,13 +159,16 @@ fn a_materialized_query_may_pick_from_another() {
 }
 
 #[test]
-fn a_replay_takes_spilled_tasks() {
+fn a_replay_takes_spilled_tasks_and_counts_against_the_limit() {
     // On 100 CU each of these tasks runs as recorded but the last, which needs twice as long.
-    let tasks = "SELECT concat('a task with a long id ', value) AS task_id, add_seconds('2026-03-02', 10 * value) AS start_time,
+    let tasks = "SELECT concat(repeat('long ', 60), value) AS task_id, add_seconds('2026-03-02', 10 * value) AS start_time,
         add_seconds('2026-03-02', 10 * value + 5) AS end_time, CASE WHEN value = 59999 THEN 1000.0 ELSE value % 7 END AS cpu_seconds
         FROM range(60000)";
-    let sql = format!("SELECT task_id, delay_seconds FROM replay(({tasks}), 100) WHERE abs(delay_seconds) > 0.001");
-    let arguments = ["--memory-limit", "2M", "--threads", "1", "-c", &sql];
-    assert_eq!(Folder::new().csv(&arguments), "task_id,delay_seconds\na task with a long id 59999,5\n");
-    run_without_spilling(&Folder::new(), &arguments).failed_with(&["temporary folder"]);
+    let sql = format!(
+        "SELECT right(task_id, 5) AS id, delay_seconds FROM replay(({tasks}), 100) WHERE abs(delay_seconds) > 0.001"
+    );
+    let within = |limit| ["--memory-limit", limit, "--threads", "1", "-c", &sql];
+    assert_eq!(Folder::new().csv(&within("128M")), "id,delay_seconds\n59999,5\n");
+    run_without_spilling(&Folder::new(), &within("128M")).failed_with(&["temporary folder"]);
+    Folder::new().run(&within("8M")).failed_with(&["--memory-limit", "a replay"]);
 }

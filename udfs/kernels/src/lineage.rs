@@ -11,7 +11,7 @@ pub struct Touch {
 }
 
 /// For each read that has one: the last write of its thing that was no later, and the read, as places among the touches.
-/// Of writes at one instant, the last is that of the greatest `task`. Each pair of tasks is given once, in order of time.
+/// Of writes at one instant, the last is that of the greatest `task`. A pair of tasks and times is given once, in order of time.
 pub fn last_writes<Task: Ord>(touches: &[Touch], task: impl Fn(u32) -> Task + Sync) -> Vec<(u32, u32)> {
     let mut order: Vec<(u32, i64, bool, u32)> =
         (0..).zip(touches).map(|(place, touch)| (touch.thing, touch.at_us, !touch.is_write, place)).collect();

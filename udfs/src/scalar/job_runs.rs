@@ -11,7 +11,7 @@ use datafusion::common::HashMap;
 use datafusion::error::Result;
 use rayon::prelude::*;
 
-use super::rows::{Rows, at, doubles, edges, integers, number, table_kernel, texts};
+use super::rows::{EDGE_BYTES, Rows, at, doubles, edges, integers, number, table_kernel, texts};
 use super::{Call, Function};
 
 const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP,
@@ -43,8 +43,9 @@ fn timed_dependencies(call: &Call) -> Result<Vec<ArrayRef>> {
 
 fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
     let given = Rows::of(&call.raw(0)?)?;
-    let table = |name: &str| Rows::given(&given.column(name)?, &call.statement());
-    let (tasks, dependencies, zone) = (table("tasks")?, table("dependencies")?, call.zone()?);
+    let table = |name: &str, bytes_a_row: usize| Rows::given(&given.column(name)?, bytes_a_row, &call.statement());
+    let (tasks, dependencies, zone) =
+        (table("tasks", size_of::<Attempt>())?, table("dependencies", EDGE_BYTES)?, call.zone()?);
     let (attempts, edges) = rayon::join(|| attempts(&tasks), || edges(&dependencies, &tasks.texts("task_id")?));
     let (attempts, edges) = (attempts?, edges?);
     let starts_us: Vec<i64> = attempts.iter().map(|attempt| attempt.start_us).collect();

@@ -15,7 +15,7 @@ pub static FUNCTIONS: &[Function] =
     &[table_kernel!("_last_writes(touches)", 1, "writer VARCHAR, reader VARCHAR, gap_seconds DOUBLE", matched_rows)];
 
 fn matched_rows(call: &Call) -> Result<Vec<ArrayRef>> {
-    let rows = Rows::given(&call.raw(0)?, &call.statement())?;
+    let rows = Rows::given(&call.raw(0)?, 3 * size_of::<Touch>(), &call.statement())?;
     let touches = touches(&rows)?;
     let ids = rows.texts("task_id")?;
     let pairs = last_writes(&touches, |row| at(&ids, row as usize));

@@ -15,6 +15,9 @@ use datafusion::common::{HashMap, exec_datafusion_err};
 use datafusion::error::Result;
 use rayon::prelude::*;
 
+/// A dependency's two ids, and their places among the tasks.
+pub const EDGE_BYTES: usize = 40;
+
 /// Named columns. The SQL that calls a kernel has given them their types.
 pub enum Rows {
     Listed(StructArray),
@@ -55,10 +58,13 @@ impl Rows {
         Self::listed(&self.column(name)?, 0)
     }
 
-    /// The table in the first row of a column of lists, or of numbers from `_handed_over`.
-    pub fn given(value: &ArrayRef, statement: &Statement) -> Result<Self> {
+    /// The table in the first row of a column of lists, or of numbers from `_handed_over`. The kernel needs at least
+    /// `bytes_a_row`, so a table that can't fit in the memory limit is refused before any work.
+    pub fn given(value: &ArrayRef, bytes_a_row: usize, statement: &Statement) -> Result<Self> {
         let Some(numbers) = value.as_primitive_opt::<UInt64Type>() else { return Self::listed(value, 0) };
-        statement.take(numbers.value(0)).map(Self::Stored).ok_or_else(private_kernel_error)
+        let rows: Arc<Stored> = statement.take(numbers.value(0)).ok_or_else(private_kernel_error)?;
+        rows.reserve(bytes_a_row)?;
+        Ok(Self::Stored(rows))
     }
 
     /// The table in one row of a column of lists.

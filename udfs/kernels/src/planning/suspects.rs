@@ -46,6 +46,10 @@ impl<'a> Suspects<'a> {
         self.parts.len() == self.deadlines.timetable.parts()
     }
 
+    pub fn has_all(&self, late: &[Late]) -> bool {
+        late.iter().all(|late| self.parts.contains(&self.deadlines.timetable.part_of(late.task)))
+    }
+
     pub fn add_all(&mut self) {
         self.parts.extend(0..self.deadlines.timetable.parts());
     }

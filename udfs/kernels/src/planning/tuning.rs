@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rayon::prelude::*;
 
 use super::suspects::Suspects;
-use super::{Deadlines, Verdict};
+use super::{Deadlines, Late, Verdict};
 use crate::Result;
 use crate::replay::{Quota, Supply};
 
@@ -33,15 +33,21 @@ pub fn tune_quotas(deadlines: &Deadlines, supply: &Supply, bounds: Bounds) -> Re
         supply
     };
     let mut quotas = supply.plans[0].quotas.clone();
-    let late = deadlines.late_on(supply)?;
-    let (before, late_days) = (Verdict::of(&late), Suspects::with_late(deadlines, &late, FIRST_TRY_TASKS));
+    let mut late = deadlines.late_on(supply)?;
+    let before = Verdict::of(&late);
     let score = |verdict: &Verdict| (verdict.late_days, verdict.late_tasks, (verdict.late_seconds * 1e3).round());
     let is_no_worse = |verdict: &Verdict| {
         verdict.late_tasks <= before.late_tasks
             && verdict.worst_late_seconds <= before.worst_late_seconds
             && verdict.late_seconds <= before.late_seconds
     };
-    let (mut best, mut best_on_late_days) = (before, late_days.verdict(supply)?);
+    // Where the worst days are only some of the late ones, a try must also beat the present verdict on them.
+    let worst_days = |late: &[Late], quotas: &[Quota]| -> Result<(Suspects, Option<Verdict>)> {
+        let days = Suspects::with_late(deadlines, late, FIRST_TRY_TASKS);
+        let verdict = (!days.has_all(late)).then(|| days.verdict(&supply_of(quotas))).transpose()?;
+        Ok((days, verdict.filter(|verdict| verdict.late_tasks > 0)))
+    };
+    let (mut best, (mut late_days, mut to_beat)) = (before, worst_days(&late, &quotas)?);
     let mut replays_left = (BUDGET_TASKS / deadlines.workload.tasks.len().max(1)).clamp(LEAST_REPLAYS, MOST_REPLAYS);
     let mut step_cu = (supply.total_cu / 4.0).ceil();
     while best.late_tasks > 0 && replays_left > 0 {
@@ -56,14 +62,16 @@ pub fn tune_quotas(deadlines: &Deadlines, supply: &Supply, bounds: Bounds) -> Re
         let score_before = score(&best);
         for (least, tried) in tries {
             let is_better = |verdict: &Verdict| is_no_worse(verdict) && score(verdict) < score(&best);
-            if is_better(&least) && score(&least) < score(&best_on_late_days) {
-                let verdict = Verdict::of(&deadlines.late_on(&supply_of(tried))?);
+            if is_better(&least) && to_beat.is_none_or(|verdict| score(&least) < score(&verdict)) {
+                let tried_late = deadlines.late_on(&supply_of(tried))?;
+                let verdict = Verdict::of(&tried_late);
                 if is_better(&verdict) {
-                    (quotas, best, best_on_late_days) = (tried.clone(), verdict, least);
+                    (quotas, best, late, to_beat) = (tried.clone(), verdict, tried_late, to_beat.and(Some(least)));
                 }
             }
         }
         match score(&best) < score_before {
+            true if to_beat.is_some() => (late_days, to_beat) = worst_days(&late, &quotas)?,
             true => {}
             false if step_cu > 1.0 => step_cu = (step_cu / 2.0).floor(),
             false => break,

@@ -7,14 +7,16 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringViewArray, new_empty_array,
+    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringViewArray, make_array, new_empty_array,
 };
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::{cast, concat};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::ipc::reader::StreamDecoder;
 use datafusion::arrow::ipc::writer::StreamWriter;
-use datafusion::common::{exec_datafusion_err, exec_err, internal_datafusion_err};
+use datafusion::common::scalar::copy_array_data;
+use datafusion::common::utils::SingleRowListArrayBuilder;
+use datafusion::common::{ScalarValue, exec_datafusion_err, exec_err, internal_datafusion_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{DiskManager, TaskContext};
@@ -27,6 +29,8 @@ pub struct Stored {
     schema: SchemaRef,
     chunks: Vec<Chunk>,
     reservation: Arc<MemoryReservation>,
+    /// For what a kernel builds from the rows.
+    working_space: MemoryReservation,
 }
 
 #[derive(Debug)]
@@ -46,6 +50,11 @@ enum Piece {
 impl Stored {
     pub fn rows(&self) -> usize {
         self.chunks.iter().map(|chunk| chunk.rows).sum()
+    }
+
+    /// Counts this much for each row against the memory limit, for as long as the rows are kept.
+    pub fn reserve(&self, bytes_a_row: usize) -> Result<()> {
+        self.working_space.try_grow(self.rows() * bytes_a_row)
     }
 
     pub fn column(&self, name: &str) -> Result<ArrayRef> {
@@ -74,7 +83,8 @@ impl Stored {
             rows: chunk.rows,
             columns: places.iter().map(|&place| chunk.columns[place].clone()).collect(),
         };
-        Self { schema, chunks: self.chunks.iter().map(select).collect(), reservation: Arc::clone(&self.reservation) }
+        let (reservation, working_space) = (Arc::clone(&self.reservation), self.reservation.new_empty());
+        Self { schema, chunks: self.chunks.iter().map(select).collect(), reservation, working_space }
     }
 
     pub(super) fn into_batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
@@ -114,10 +124,11 @@ pub(super) struct Store {
 
 impl Store {
     pub fn new(schema: SchemaRef, context: &TaskContext) -> Self {
-        let reservation = Arc::new(MemoryConsumer::new("a MATERIALIZED query").register(context.memory_pool()));
+        let reservation =
+            Arc::new(MemoryConsumer::new("a replay or a MATERIALIZED query").register(context.memory_pool()));
         Self {
             repeated: vec![None; schema.fields().len()],
-            stored: Stored { schema, chunks: Vec::new(), reservation },
+            stored: Stored { schema, chunks: Vec::new(), working_space: reservation.new_empty(), reservation },
             chunk_rows: context.session_config().batch_size(),
             disk: Arc::clone(&context.runtime_env().disk_manager),
             written_bytes: 0,
@@ -166,11 +177,15 @@ impl Store {
 
     fn keep(&mut self, values: &ArrayRef, most_held_bytes: usize) -> Result<Piece> {
         let (values, reservation) = (without_foreign_text(values), &self.stored.reservation);
-        let bytes = values.to_data().get_slice_memory_size()?;
+        let texts = values.as_string_view_opt().map_or(&[][..], |texts| texts.data_buffers());
+        let bytes = values.to_data().get_slice_memory_size()? + texts.iter().map(Buffer::capacity).sum::<usize>();
         let may_write = self.disk.tmp_files_enabled();
         if reservation.size() + bytes <= most_held_bytes || !may_write {
-            match reservation.try_grow(bytes) {
-                Ok(()) => return Ok(Piece::Held(values)),
+            // A slice would keep the whole column that it was cut from.
+            let is_slice = values.get_buffer_memory_size() > 2 * bytes;
+            let own = if is_slice { make_array(copy_array_data(&values.to_data())) } else { Arc::clone(&values) };
+            match reservation.try_grow(own.get_buffer_memory_size()) {
+                Ok(()) => return Ok(Piece::Held(own)),
                 Err(refusal) if !may_write => return Err(refusal),
                 Err(_) => {}
             }
@@ -203,6 +218,12 @@ fn file_error(cause: io::Error) -> DataFusionError {
 
 /// After a join or a `take`, a few rows may refer to all the text of a table.
 pub fn without_foreign_text(values: &ArrayRef) -> ArrayRef {
+    if values.data_type().is_nested()
+        && let ScalarValue::List(one) =
+            SingleRowListArrayBuilder::new(Arc::clone(values)).build_list_scalar().compacted()
+    {
+        return one.value(0);
+    }
     let is_sparse = |texts: &&StringViewArray| {
         let held_bytes: usize = texts.data_buffers().iter().map(|buffer| buffer.capacity()).sum();
         held_bytes > 0 && 4 * held_bytes > 5 * texts.total_buffer_bytes_used()

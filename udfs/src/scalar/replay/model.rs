@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use capsql_kernels::planning::{Deadlines, LeastCapacity, Promise, least_capacity};
-use capsql_kernels::replay::{Assumptions, RecordAt, Supply, Workload, find_cycle};
+use capsql_kernels::replay::{Assumptions, RecordAt, Supply, Task, Workload, find_cycle};
 use capsql_planner::{Statement, without_foreign_text};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
 use datafusion::arrow::compute::take;
@@ -14,7 +14,7 @@ use datafusion::error::Result;
 
 use super::groups::{Groups, elastic_schedule, policy_named};
 use super::records::{GIVEN_TIMES, Keys, Records, Scope, Times, check_tasks, promises};
-use crate::scalar::rows::{Rows, at, edges};
+use crate::scalar::rows::{EDGE_BYTES, Rows, at, edges};
 use crate::scalar::{Call, refused};
 
 /// How many tasks a message names.
@@ -68,8 +68,8 @@ impl Unpacked {
                 Groups::pooled(policy)
             }
         };
-        let given = |name: &str| Rows::given(&model.column(name)?, statement);
-        let (tasks, dependencies) = (given("tasks")?, given("dependencies")?);
+        let given = |name: &str, bytes_a_row: usize| Rows::given(&model.column(name)?, bytes_a_row, statement);
+        let (tasks, dependencies) = (given("tasks", size_of::<Task>())?, given("dependencies", EDGE_BYTES)?);
         let ids = tasks.texts("task_id")?;
         check_tasks(&tasks, &ids, statement)?;
         let (keys, edges) = rayon::join(|| Keys::new(&tasks, &ids, &groups), || edges(&dependencies, &ids));
