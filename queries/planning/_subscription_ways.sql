@@ -29,14 +29,18 @@ CREATE FUNCTION _subscription_ways(
   -- The rule of thumb, the storage ratio, the daily elastic schedule and pay-as-you-go are MaxCompute's rules.
   maxcompute AS (SELECT 1 FROM terms WHERE platform = 'maxcompute'),
   rentable AS (SELECT 1 FROM terms WHERE platform <> 'maxcompute' AND elastic_step_cu IS NOT NULL),
-  least_way AS MATERIALIZED (SELECT * FROM _way_replay(model, terms, $on_time)),
+  -- Each way waits for the one before. A model holds one workload at a time, and in this order it builds the fewest.
+  current_way AS MATERIALIZED (
+    SELECT * FROM _way_current(demand, model, $current_cu, current_elastic, capacity_history, (SELECT unit FROM terms))
+  ),
+  least_way AS MATERIALIZED (SELECT * FROM _way_replay((SELECT model FROM current_way, model), terms, $on_time)),
   way AS MATERIALIZED (
     SELECT *, place = 1 AS is_current FROM (
-      SELECT *, 1 AS place FROM _way_current(demand, model, $current_cu, current_elastic, capacity_history, (SELECT unit FROM terms))
+      SELECT *, 1 AS place FROM current_way
       UNION ALL BY NAME SELECT *, 2 AS place FROM _only_if(maxcompute, _way_rule_of_thumb(demand, terms, offers))
       UNION ALL BY NAME SELECT *, 3 AS place FROM _only_if(maxcompute, _way_storage_ratio(storage, $ratio, prices, (SELECT currency FROM terms), offers))
       UNION ALL BY NAME SELECT *, 4 AS place FROM least_way
-      UNION ALL BY NAME SELECT *, 5 AS place FROM _only_if(maxcompute, _way_replay_elastic(model, terms, $on_time))
+      UNION ALL BY NAME SELECT *, 5 AS place FROM _only_if(maxcompute, _way_replay_elastic((SELECT model FROM least_way, model), terms, $on_time))
       UNION ALL BY NAME SELECT *, 6 AS place FROM _way_pay_as_you_go(terms)
       UNION ALL BY NAME SELECT *, 7 AS place FROM _only_if(rentable, _way_commit_and_rent(demand, model, terms, least_way, $on_time))
     )

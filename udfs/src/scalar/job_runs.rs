@@ -11,7 +11,8 @@ use datafusion::common::HashMap;
 use datafusion::error::Result;
 use rayon::prelude::*;
 
-use super::rows::{EDGE_BYTES, Rows, at, doubles, edges, integers, number, table_kernel, texts};
+use super::names::{edges, job_numbers, numbered};
+use super::rows::{EDGE_BYTES, Rows, at, doubles, integers, table_kernel, texts};
 use super::{Call, Function};
 
 const COLUMNS: &str = "row_number BIGINT, job_number BIGINT, run_start TIMESTAMP,
@@ -46,12 +47,12 @@ fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
     let table = |name: &str, bytes_a_row: usize| Rows::given(&given.column(name)?, bytes_a_row, &call.statement());
     let (tasks, dependencies, zone) =
         (table("tasks", size_of::<Attempt>())?, table("dependencies", EDGE_BYTES)?, call.zone()?);
-    let (attempts, edges) = rayon::join(|| attempts(&tasks), || edges(&dependencies, &tasks.texts("task_id")?));
+    let (attempts, edges) = rayon::join(|| attempts(&tasks), || edges(&dependencies, &tasks));
     let (attempts, edges) = (attempts?, edges?);
     let starts_us: Vec<i64> = attempts.iter().map(|attempt| attempt.start_us).collect();
     let described = describe(&attempts, &edges, PAUSE_US, &Tabled::around(&zone, &starts_us));
 
-    let job_numbers = integers(attempts.iter().map(|attempt| attempt.job.map(i64::from)));
+    let jobs = integers(attempts.iter().map(|attempt| attempt.job.map(i64::from)));
     drop((attempts, starts_us));
     let mut places = vec![0; tasks.count()];
     (0_u32..)
@@ -70,7 +71,7 @@ fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
     // In the order of the tasks, so that the join with those reads memory in order.
     let places = UInt32Array::from(places);
     let of_tasks = |value: fn(&Run) -> Option<i64>| take(&integers(described.runs.iter().map(value)), &places, None);
-    let mut columns = vec![tasks.column("row_number")?, job_numbers];
+    let mut columns = vec![tasks.column("row_number")?, jobs];
     columns.extend(of_runs.into_par_iter().map(of_tasks).collect::<Result<Vec<_>, _>>()?);
     columns.push(doubles(described.late_start_us.iter().map(|&late_us| late_us as f64 / SECOND_US as f64)));
     drop(described);
@@ -79,16 +80,17 @@ fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
 }
 
 fn attempts(tasks: &Rows) -> Result<Vec<Attempt>> {
-    let (projects, jobs) = (tasks.texts("project")?, tasks.texts("job")?);
-    let (instances, cycles) = (tasks.texts("instance")?, tasks.texts("run")?);
+    let (jobs, instances) = (job_numbers(tasks)?, numbered(tasks, "instance")?);
+    let (cycles, cycle_names) = (numbered(tasks, "run")?, tasks.texts("run")?);
     let (starts, ends) = (tasks.integers("start_time")?, tasks.integers("end_time")?);
     let [submits, successes] = tasks.cells::<Int64Type, 2>(["submit_time", "has_succeeded"])?;
-    let (mut job_numbers, mut name_numbers, mut dates) = (HashMap::new(), HashMap::new(), HashMap::new());
+    let mut dates = HashMap::new();
     let attempt = |row: usize| Attempt {
-        job: at(&jobs, row).map(|job| number(&mut job_numbers, (at(&projects, row), job))),
-        instance: at(&instances, row).map(|instance| number(&mut name_numbers, instance)),
-        cycle: at(&cycles, row).map(|cycle| number(&mut name_numbers, cycle)),
-        business_day: at(&cycles, row).and_then(|cycle| *dates.entry(cycle).or_insert_with(|| date_in(cycle))),
+        job: jobs[row],
+        instance: instances[row],
+        cycle: cycles[row],
+        business_day: cycles[row]
+            .and_then(|cycle| *dates.entry(cycle).or_insert_with(|| date_in(cycle_names.value(row)))),
         submit_us: submits.at(row),
         start_us: starts.value(row),
         end_us: ends.value(row),

@@ -5,10 +5,11 @@ use capsql_kernels::lineage::{Touch, last_writes};
 use datafusion::arrow::array::{ArrayRef, UInt32Array};
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::Int64Type;
-use datafusion::common::HashMap;
 use datafusion::error::Result;
+use rayon::prelude::*;
 
-use super::rows::{Rows, at, doubles, number, table_kernel};
+use super::names::numbered;
+use super::rows::{Rows, at, doubles, table_kernel};
 use super::{Call, Function};
 
 pub static FUNCTIONS: &[Function] =
@@ -28,12 +29,12 @@ fn matched_rows(call: &Call) -> Result<Vec<ArrayRef>> {
 }
 
 fn touches(rows: &Rows) -> Result<Vec<Touch>> {
-    let (things, numbers) = rayon::join(|| rows.texts("thing"), || rows.cells::<Int64Type, 2>(["at", "is_write"]));
-    let (things, [times, writes], mut numbers) = (things?, numbers?, HashMap::new());
+    let (things, numbers) = rayon::join(|| numbered(rows, "thing"), || rows.cells::<Int64Type, 2>(["at", "is_write"]));
+    let (things, [times, writes]) = (things?, numbers?);
     let touch = |row: usize| Touch {
-        thing: number(&mut numbers, at(&things, row)),
+        thing: things[row].unwrap_or(u32::MAX),
         at_us: times.at(row).unwrap_or_default(),
         is_write: writes.at(row) == Some(1),
     };
-    Ok((0..rows.count()).map(touch).collect())
+    Ok((0..rows.count()).into_par_iter().map(touch).collect())
 }

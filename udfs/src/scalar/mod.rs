@@ -8,6 +8,7 @@ mod forecast;
 mod job_runs;
 mod json;
 mod lineage;
+mod names;
 mod replay;
 mod rows;
 mod time;

@@ -1,6 +1,5 @@
 //! Tables as single values: the lists of structs that the kernels take and give, and the numbers of those that are handed over.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
 use capsql_planner::{Call, Statement, Stored, parse_columns};
@@ -11,7 +10,7 @@ use datafusion::arrow::array::{
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Field, Fields, Float64Type, Int64Type, UInt64Type};
-use datafusion::common::{HashMap, exec_datafusion_err};
+use datafusion::common::exec_datafusion_err;
 use datafusion::error::Result;
 use rayon::prelude::*;
 
@@ -29,8 +28,10 @@ pub enum Rows {
 pub struct Cells<T: ArrowPrimitiveType>(PrimitiveArray<T>);
 
 impl<T: ArrowPrimitiveType> Cells<T> {
+    #[inline(always)]
     pub fn at(&self, row: usize) -> Option<T::Native> {
-        at(&self.0, row.min(self.0.len() - 1))
+        let (values, row) = (self.0.values(), row.min(self.0.len() - 1));
+        self.0.nulls().is_none_or(|nulls| nulls.is_valid(row)).then(|| values[row])
     }
 
     /// Those that are not NULL, each at least once.
@@ -88,6 +89,14 @@ impl Rows {
         }
     }
 
+    /// The columns of one table are cut alike.
+    pub fn pieces(&self, name: &str) -> Result<Box<dyn Iterator<Item = Result<ArrayRef>> + '_>> {
+        Ok(match self {
+            Self::Listed(_) => Box::new(std::iter::once(self.column(name))),
+            Self::Stored(rows) => Box::new(rows.pieces(name)?),
+        })
+    }
+
     pub fn cells<T: ArrowPrimitiveType, const COUNT: usize>(&self, names: [&str; COUNT]) -> Result<[Cells<T>; COUNT]> {
         let cells = |name: &str| {
             let constant = if let Self::Stored(rows) = self { rows.constant(name) } else { None };
@@ -116,29 +125,6 @@ impl Rows {
 
 pub fn at<A: datafusion::arrow::array::ArrayAccessor>(column: A, row: usize) -> Option<A::Item> {
     column.is_valid(row).then(|| column.value(row))
-}
-
-/// Numbers keys in the order in which they first come.
-pub fn number<Key: Eq + Hash>(numbers: &mut HashMap<Key, u32>, key: Key) -> u32 {
-    let next = numbers.len() as u32;
-    *numbers.entry(key).or_insert(next)
-}
-
-/// Pairs of places among the ids, parent first. An edge to an absent task is left out.
-pub fn edges(dependencies: &Rows, ids: &StringViewArray) -> Result<Vec<(u32, u32)>> {
-    if dependencies.count() == 0 {
-        return Ok(Vec::new());
-    }
-    let numbered = || {
-        let mut rows: HashMap<&str, u32> = HashMap::with_capacity(ids.len());
-        rows.extend(ids.iter().zip(0..).filter_map(|(id, row)| Some((id?, row))));
-        rows
-    };
-    let (rows, (parents, children)) =
-        rayon::join(numbered, || (dependencies.texts("parent_id"), dependencies.texts("child_id")));
-    let (parents, children) = (parents?, children?);
-    let edge = |row: usize| Some((*rows.get(at(&parents, row)?)?, *rows.get(at(&children, row)?)?));
-    Ok((0..dependencies.count()).into_par_iter().filter_map(edge).collect())
 }
 
 /// Declares a private function that gives a table. `$body` takes the call, and gives the values of each column.

@@ -30,12 +30,14 @@ pub struct LeastCapacity {
 
 /// A total that passes, as do those a little above it, while one CU fewer fails.
 pub fn least_capacity(deadlines: &Deadlines, supply: &Supply, late_days_allowed: usize) -> Result<LeastCapacity> {
-    let late = |total: u64| deadlines.late_on(&supply.scaled_to(total as f64));
+    let supply_of = |total: u64| supply.scaled_to(total as f64);
+    let late = |total: u64| deadlines.late_on(&supply_of(total));
     let work: f64 = deadlines.workload.tasks.iter().map(|task| task.work).sum();
     let span = deadlines.timetable.unlimited.end.iter().copied().filter(|end| end.is_finite()).fold(1.0, f64::max);
     let mut suspects = Suspects::new(deadlines, late_days_allowed);
     loop {
-        let total_cu = least_steady(&mut suspects, 0, (work / span) as u64, |total| supply.scaled_to(total as f64))?;
+        let least = least_confirmed(&mut suspects, 0, (work / span) as u64, supply_of)?;
+        let total_cu = least.map_or(Ok(None), |total| steady_from(&mut suspects, total, supply_of))?;
         let below = late(total_cu.map_or(MOST_CU, |total| total - 1))?;
         let late_days = match total_cu {
             Some(_) if late_days_allowed == 0 => HashSet::new(),
@@ -65,15 +67,14 @@ pub fn rough_capacity(
 }
 
 /// More CU can make a task later, by letting others get ahead of it. A total that passes below one that fails is luck,
-/// which a lighter night would undo, so this goes on past each failure that it finds a little above.
-pub(super) fn least_steady(
+/// which a lighter night would undo, so this goes on from a `total` that passes, past each failure that it finds a little above.
+pub(super) fn steady_from(
     suspects: &mut Suspects,
-    mut failing: u64,
-    mut guess: u64,
+    mut total: u64,
     supply_of: impl Fn(u64) -> Supply + Sync,
 ) -> Result<Option<u64>> {
     let stride = (suspects.deadlines.workload.tasks.len() * STEADY_PERCENT as usize).div_ceil(STEADY_BUDGET_TASKS);
-    while let Some(total) = least_confirmed(suspects, failing, guess, &supply_of)? {
+    loop {
         let mut above: Vec<u64> = (1..=STEADY_PERCENT).map(|percent| total + (total * percent).div_ceil(100)).collect();
         above.dedup();
         let mut passed = above.par_iter().map(|&total| suspects.pass(&supply_of(total))).collect::<Result<Vec<_>>>()?;
@@ -82,13 +83,11 @@ pub(super) fn least_steady(
             passed.iter_mut().step_by(stride).zip(suspects.confirm_each(&supplies)?).for_each(|(old, new)| *old = new);
         }
         let Some(last) = passed.iter().rposition(|passed| !passed) else { return Ok(Some(total)) };
-        failing = above[last];
-        guess = above.get(last + 1).copied().unwrap_or(failing + 1);
-        if failing >= MOST_CU {
-            break;
-        }
+        let (failing, guess) = (above[last], above.get(last + 1).copied().unwrap_or(above[last] + 1));
+        let next = (failing < MOST_CU).then(|| least_confirmed(suspects, failing, guess, &supply_of)).transpose()?;
+        let Some(next) = next.flatten() else { return Ok(None) };
+        total = next;
     }
-    Ok(None)
 }
 
 /// The least number whose supply is on time on all days.

@@ -105,30 +105,34 @@ impl<'a> Deadlines<'a> {
         cancelled: &'a AtomicBool,
     ) -> Self {
         let timetable = Timetable::new(workload);
-        let (mut dues, mut unfixable) = (vec![None; workload.tasks.len()], Vec::new());
+        let earliest_ends = &timetable.unlimited.end;
+        let promise_of = |task: usize| promises[workload.tasks[task].record as usize].as_ref();
+        let judge = |task: usize| {
+            let Some(promise) = promise_of(task) else { return (None, (f64::INFINITY, false)) };
+            let (earliest_end, due) = (earliest_ends[task], workload.seconds(promise.due_us));
+            let at = if earliest_end > due { earliest_end + (earliest_end - due).min(max_delay_seconds) } else { due };
+            let is_unfixable = earliest_end > due.min(workload.seconds(promise.promised_us)) + GRACE_SECONDS;
+            let pool = promise.allowance.map(|allowance| (0, allowance.weight));
+            (Some(Due { at, day: promise.day as i32, pool }), (at + GRACE_SECONDS, is_unfixable))
+        };
+        let (mut dues, (last_ends, are_unfixable)): (Vec<_>, (_, Vec<_>)) =
+            (0..workload.tasks.len()).into_par_iter().map(judge).unzip();
+        let unfixable =
+            (0..).zip(are_unfixable).filter_map(|(task, is_unfixable)| is_unfixable.then_some(task)).collect();
         let (mut days, mut pools, mut allowed_weights) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
-        for (task, promise) in
-            (0..).zip(&workload.tasks).filter_map(|(place, task)| Some((place, promises[task.record as usize]?)))
-        {
-            let (earliest_end, mut at) = (timetable.unlimited.end[task as usize], workload.seconds(promise.due_us));
-            if earliest_end > at.min(workload.seconds(promise.promised_us)) + GRACE_SECONDS {
-                unfixable.push(task);
-            }
-            if earliest_end > at {
-                at = earliest_end + (earliest_end - at).min(max_delay_seconds);
-            }
-            let pool = promise.allowance.map(|Allowance { pool, weight, late_share }| {
-                let place = *pools.entry(pool).or_insert_with(|| {
+        let mut last_day = None;
+        for (task, due) in dues.iter_mut().enumerate().filter_map(|(task, due)| Some((task, due.as_mut()?))) {
+            days.extend(Some(due.day).filter(|day| last_day.replace(*day) != Some(*day)));
+            if let Some((place, _)) = &mut due.pool
+                && let Some(Allowance { pool, weight, late_share }) = promise_of(task).and_then(|it| it.allowance)
+            {
+                *place = *pools.entry(pool).or_insert_with(|| {
                     allowed_weights.push(0.0);
-                    allowed_weights.len() - 1
+                    allowed_weights.len() as u32 - 1
                 });
-                allowed_weights[place] += weight * late_share * (1.0 + 1e-9);
-                (place as u32, weight)
-            });
-            days.insert(promise.day);
-            dues[task as usize] = Some(Due { at, day: promise.day as i32, pool });
+                allowed_weights[*place as usize] += weight * late_share * (1.0 + 1e-9);
+            }
         }
-        let last_ends = dues.iter().map(|due| due.map_or(f64::INFINITY, |due| due.at + GRACE_SECONDS)).collect();
         Self { workload, cancelled, timetable, dues, last_ends, allowed_weights, days: days.len(), unfixable }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Deadlines;
-use super::capacity::{least_near, least_passing, least_steady};
+use super::capacity::{least_near, least_passing, steady_from};
 use super::suspects::Suspects;
 use crate::Result;
 use crate::calendar::{DAY_US, HOUR_US};
@@ -103,8 +103,7 @@ pub fn cheapest_elastic(
     suspects.judge(&supply.scaled_to(flat_cu as f64 - 1.0))?;
     let Some(best) = cheapest_of(&peaks, flat_cu, &mut suspects, supply, rules)? else { return Ok(flat) };
     let reserving = |reserved_cu: u64| Purchase { reserved_cu, ..best.clone() };
-    let steady =
-        least_steady(&mut suspects, best.reserved_cu - 1, best.reserved_cu, |cu| reserving(cu).supply(supply))?;
+    let steady = steady_from(&mut suspects, best.reserved_cu, |cu| reserving(cu).supply(supply))?;
     Ok(steady.map(reserving).filter(|steady| steady.price(&rules) < flat.price(&rules)).unwrap_or(flat))
 }
 
@@ -167,7 +166,7 @@ impl Search<'_> {
             if self.passes(all_day)? { Some(all_day.clone()) } else { self.with_least_reserved(all_day.clone())? };
         let Some(mut purchase) = enough else { return Ok(None) };
         // Whole hours and half hours are switched off first, then what is left is lowered.
-        self.switch_off(&mut purchase, 0..SLOTS)?;
+        self.switch_off(&mut purchase, 0..SLOTS, true)?;
         let mut start = 0;
         for length in purchase.elastic_cu.clone().chunk_by(|one, next| one == next).map(<[u64]>::len) {
             let (slots, steps) = (start..start + length, purchase.elastic_cu[start] / self.rules.step_cu);
@@ -180,16 +179,19 @@ impl Search<'_> {
         self.with_least_reserved(purchase)
     }
 
-    fn switch_off(&self, purchase: &mut Purchase, slots: Range<usize>) -> Result<()> {
+    /// Gives whether all these slots are off. It `may_pass` without them, unless that has been tried.
+    fn switch_off(&self, purchase: &mut Purchase, slots: Range<usize>, may_pass: bool) -> Result<bool> {
         let without = purchase.with(slots.clone(), 0);
-        if self.passes(&without)? {
+        if may_pass && self.passes(&without)? {
             *purchase = without;
-        } else if slots.len() > 1 {
-            let middle = slots.start.midpoint(slots.end);
-            self.switch_off(purchase, middle..slots.end)?;
-            self.switch_off(purchase, slots.start..middle)?;
+            return Ok(true);
         }
-        Ok(())
+        if slots.len() > 1 {
+            let middle = slots.start.midpoint(slots.end);
+            let is_later_half_off = self.switch_off(purchase, middle..slots.end, true)?;
+            self.switch_off(purchase, slots.start..middle, !is_later_half_off)?;
+        }
+        Ok(false)
     }
 
     fn with_least_reserved(&self, purchase: Purchase) -> Result<Option<Purchase>> {

@@ -1,6 +1,7 @@
 //! All the groups' queues under the supply of the moment.
 
-use super::queue::{Queue, Slot};
+use super::queue::Queue;
+use super::slot::Slot;
 use super::supply::{Period, Supply};
 use super::{Stage, Workload};
 
@@ -95,10 +96,14 @@ impl<'a> Cluster<'a> {
     }
 
     /// Moves on to the period in force at `now`, once the last has ended.
+    #[inline]
     pub(super) fn follow_schedule(&mut self, now: f64) {
-        if now + super::TOGETHER_SECONDS < self.period_end {
-            return;
+        if now + super::TOGETHER_SECONDS >= self.period_end {
+            self.begin_period(now);
         }
+    }
+
+    fn begin_period(&mut self, now: f64) {
         let (period, end_us) = self.supply.period_at(&self.periods, self.workload.instant_us(now.max(self.period_end)));
         self.period_end = end_us.map_or(f64::INFINITY, |end_us| self.workload.seconds(end_us));
         let (old, new) = (&self.periods[self.period], &self.periods[period]);
@@ -114,17 +119,31 @@ impl<'a> Cluster<'a> {
         tasks.into_iter().zip(work).for_each(|(task, work)| self.admit(task, work, now));
     }
 
+    #[inline]
     pub(super) fn share(&mut self, now: f64) {
+        let period = &self.periods[self.period];
+        match &mut self.queues[..] {
+            [alone] if alone.rigid.is_empty() => {
+                alone.share(alone.demand_cu().min(period.quotas[0].max_cu.min(period.total_cu)), now, &mut self.slots)
+            }
+            _ => self.share_among_queues(now),
+        }
+    }
+
+    fn share_among_queues(&mut self, now: f64) {
         self.cu.clear();
         self.cu.extend(self.queues.iter().map(Queue::demand_cu));
         self.periods[self.period].share_out(&mut self.cu, &mut self.bends);
-        if self.queues.len() > 1 || self.queues[0].rigid.running().next().is_some() {
+        let has_rigid_tasks = self.queues.iter().any(|queue| !queue.rigid.is_empty());
+        if has_rigid_tasks {
             self.leave_rigid_tasks_their_cores();
         }
         for (queue, &cu) in self.queues.iter_mut().zip(&self.cu) {
             queue.share(cu, now, &mut self.slots);
         }
-        self.break_deadlock(now);
+        if has_rigid_tasks {
+            self.break_deadlock(now);
+        }
     }
 
     /// A group can't give back what its running rigid tasks have borrowed, so the others get that much less.

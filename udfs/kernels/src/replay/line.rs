@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use prefetch_index::prefetch_index;
+
 use super::queue::Key;
 
 /// So many gaps are never worth closing.
@@ -35,6 +37,18 @@ impl Line {
         match (self.run.back(), self.others.last()) {
             (Some((key, _)), Some(other)) => Some(*key.max(other)),
             (in_run, other) => in_run.map(|(key, _)| key).or(other).copied(),
+        }
+    }
+
+    /// A task that is a few places from the front, most likely.
+    pub fn upcoming(&self) -> Option<u32> {
+        self.run.get(3).map(|entry| entry.0.task)
+    }
+
+    /// Starts to load what `remove` will need.
+    pub fn prefetch(&self, ticket: u32) {
+        if let Some(entry) = self.run.get(ticket.wrapping_sub(self.first_ticket) as usize) {
+            prefetch_index(std::slice::from_ref(entry), 0);
         }
     }
 

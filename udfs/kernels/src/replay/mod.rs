@@ -12,6 +12,7 @@ mod queue;
 mod resources;
 mod rigid;
 mod simulation;
+mod slot;
 mod speeds;
 mod supply;
 mod task;

@@ -15,63 +15,12 @@ use super::agenda::{Agenda, sortable};
 use super::line::Line;
 use super::resources::{Resources, Tally};
 use super::rigid::RigidTasks;
+use super::slot::{Slot, prefetch};
 use super::supply::{DUST, Policy};
-use super::task::{Stage, Task};
+use super::task::Stage;
 
 /// So many are never worth clearing out.
 const FREE_STALE_FINISHES: usize = 1024;
-
-/// A task's state in one replay.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Slot {
-    pub ceiling: f64,
-    uses: Resources,
-    pub ready: f64,
-    /// When it first got CU; infinite until then.
-    pub start: f64,
-    /// What follows the present stage.
-    pub next_stage: Option<Stage>,
-    pub takes_cu: bool,
-    /// The work left in this stage: as of `full_since` at full speed, or plus its class's `served` when held under `fair`.
-    pub work: f64,
-    /// None while it is held.
-    pub full_since: Option<f64>,
-    pub is_rigid: bool,
-    pub group: u32,
-    rank: u32,
-    id_rank: u32,
-    /// From the line that it is in.
-    ticket: u32,
-}
-
-impl Slot {
-    pub fn new(task: &Task) -> Self {
-        Self {
-            ceiling: task.ceiling,
-            uses: task.uses,
-            ready: task.release,
-            start: f64::INFINITY,
-            next_stage: task.last_stage(),
-            takes_cu: task.work > 0.0,
-            work: task.first_work(),
-            full_since: None,
-            is_rigid: task.is_rigid,
-            group: task.group,
-            rank: task.rank,
-            id_rank: task.id_rank,
-            ticket: 0,
-        }
-    }
-
-    /// When its work is done, if it is at its ceiling.
-    pub fn finish(&self) -> f64 {
-        self.full_since.unwrap_or_default() + self.work / self.ceiling
-    }
-
-    pub fn at_ceiling(&self) -> Resources {
-        self.uses * self.ceiling
-    }
-}
 
 /// A place in the order of service.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -169,17 +118,21 @@ impl Queue {
     }
 
     pub fn admit(&mut self, task: u32, work: f64, now: f64, slots: &mut [Slot]) {
-        self.advance(now, slots);
         let key = self.key(task, slots);
+        // One that joins a line behind its first changes nothing for the others.
+        let is_behind = self.held.first().is_some_and(|first| first < key);
+        if !is_behind || self.policy != Policy::Fifo || slots[task as usize].is_rigid {
+            self.advance(now, slots);
+        }
         let slot = &mut slots[task as usize];
         slot.work = work;
         self.demand += slot.at_ceiling();
         if slot.is_rigid {
             self.rigid.admit(key, now, slot)
-        } else if self.held.first().is_none_or(|first| key < first) {
-            self.make_full(key, now, slot)
-        } else {
+        } else if is_behind {
             self.hold(key, slot)
+        } else {
+            self.make_full(key, now, slot)
         }
     }
 
@@ -218,44 +171,49 @@ impl Queue {
             *tally -= before;
             *tally += slot.at_ceiling();
         }
-        self.forget_finish(task);
-        self.full_by_finish.push(slot.finish(), task);
+        self.full_by_finish.put_off(slot.finish(), task);
         self.next = self.find_next(slots);
     }
 
     /// Shares `cu` among the tasks from `now` on.
+    #[inline]
     pub fn share(&mut self, cu: f64, now: f64, slots: &mut [Slot]) {
-        if self.shared_cu == Some(cu) {
-            return;
+        if self.shared_cu != Some(cu) {
+            self.share_anew(cu, now, slots);
         }
+    }
+
+    fn share_anew(&mut self, cu: f64, now: f64, slots: &mut [Slot]) {
         self.advance(now, slots);
-        let barrier = self.start_rigid(cu * (1.0 + DUST), now, slots);
+        let barrier = if self.rigid.is_empty() { None } else { self.start_rigid(cu * (1.0 + DUST), now, slots) };
         let is_ahead = |key: &Key| barrier.is_none_or(|barrier| *key < barrier);
         let (most_cu, rigid_use) = (cu * (1.0 + DUST), self.rigid.running_use());
-        let taken = |queue: &Self| rigid_use + queue.full_use.get();
+        let mut taken = rigid_use + self.full_use.get();
         // Under `fair` a task reaches its ceiling only if every held one of its priority can have as much.
         let peers = |queue: &Self, key: &Key| queue.classes.get(&key.rank).map(|class| class.uses.get());
-        while let Some(last) = self.full.last()
+        let may_lose_ceiling = taken.cu() > most_cu || barrier.is_some() || !self.classes.is_empty();
+        while may_lose_ceiling
+            && let Some(last) = self.full.last()
             && let slot = &mut slots[last.task as usize]
-            && ((taken(self) + peers(self, &last).unwrap_or_default() * slot.ceiling).cu() > most_cu
-                || !is_ahead(&last))
+            && ((taken + peers(self, &last).unwrap_or_default() * slot.ceiling).cu() > most_cu || !is_ahead(&last))
         {
             self.release(last, now, slot);
             self.hold(last, slot);
+            taken = rigid_use + self.full_use.get();
         }
-        while let Some(first) = self.held.first()
-            && let slot = &mut slots[first.task as usize]
-            && (taken(self) + peers(self, &first).unwrap_or(slot.uses) * slot.ceiling).cu() <= most_cu
-            && is_ahead(&first)
-        {
+        self.margin = loop {
+            let Some(first) = self.held.first().filter(is_ahead) else { break None };
+            let slot = &mut slots[first.task as usize];
+            let on_margin = peers(self, &first).unwrap_or(slot.uses);
+            if (taken + on_margin * slot.ceiling).cu() > most_cu {
+                let rate = taken.room_for(on_margin, cu);
+                break (rate * on_margin.cu() > cu * DUST).then_some((first, rate));
+            }
             self.release(first, now, slot);
             self.make_full(first, now, slot);
-        }
-        self.margin = self.held.first().filter(|first| is_ahead(first)).and_then(|first| {
-            let on_margin = peers(self, &first).unwrap_or(slots[first.task as usize].uses);
-            let rate = taken(self).room_for(on_margin, cu);
-            (rate * on_margin.cu() > cu * DUST).then_some((first, rate))
-        });
+            self.held.upcoming().into_iter().for_each(|task| prefetch(slots, task));
+            taken = rigid_use + self.full_use.get();
+        };
 
         let mut start = |task: u32, needs_full: bool| {
             let slot = &mut slots[task as usize];
@@ -272,8 +230,10 @@ impl Queue {
                 .flat_map(|class| class.unstarted.drain(..))
                 .for_each(|task| start(task, false));
         }
+        self.full_by_finish.upcoming().for_each(|task| prefetch(slots, task));
         self.shared_cu = Some(cu);
         self.next = self.find_next(slots);
+        slots.get(self.next.1 as usize).into_iter().for_each(|slot| self.full.prefetch(slot.ticket));
     }
 
     /// Gives the rigid task that holds up the other tasks behind it, if one does.
@@ -308,6 +268,7 @@ impl Queue {
     }
 
     /// Credits the margin with the time since it last was. Every change starts with this.
+    #[inline(always)]
     fn advance(&mut self, now: f64, slots: &mut [Slot]) {
         if let Some((first, rate)) = self.margin {
             let done = rate * (now - self.margin_since);
@@ -364,6 +325,7 @@ impl Queue {
         }
     }
 
+    #[cold]
     fn drop_stale_finishes(&mut self, slots: &[Slot]) {
         if self.full_by_finish.len() > 4 * self.full.len() + FREE_STALE_FINISHES {
             self.full_by_finish = Agenda::default();
@@ -377,8 +339,11 @@ impl Queue {
         }
     }
 
+    #[inline(always)]
     fn find_next(&mut self, slots: &[Slot]) -> (f64, u32) {
-        self.drop_stale_finishes(slots);
+        if self.full_by_finish.len() > self.full.len() {
+            self.drop_stale_finishes(slots);
+        }
         let marginal = self.margin.map(|(first, rate)| {
             let class =
                 self.classes.get(&first.rank).and_then(|class| Some((class.by_finish.first()?.1, class.served)));

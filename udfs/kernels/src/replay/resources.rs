@@ -17,7 +17,7 @@ impl Resources {
 
     /// The CU that hold both.
     pub fn cu(self) -> f64 {
-        self.0[0].max(self.0[1])
+        if self.0[0] > self.0[1] { self.0[0] } else { self.0[1] }
     }
 
     pub(super) fn max(self, other: Self) -> Self {
@@ -47,7 +47,7 @@ impl Mul<f64> for Resources {
     }
 }
 
-/// A sum that is exactly 0 again once all that was added has been taken away.
+/// A sum that is exactly 0 again once all that was added has been taken away. `MAX_CEILING` keeps it in range.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Tally([Fixed; 2]);
 
@@ -62,13 +62,15 @@ impl Tally {
 }
 
 impl AddAssign<Resources> for Tally {
+    #[inline]
     fn add_assign(&mut self, more: Resources) {
-        self.0.iter_mut().zip(more.0).for_each(|(sum, amount)| *sum += Fixed::new(amount));
+        self.0.iter_mut().zip(more.0).for_each(|(sum, amount)| sum.0 = sum.0.wrapping_add(Fixed::new(amount).0));
     }
 }
 
 impl SubAssign<Resources> for Tally {
+    #[inline]
     fn sub_assign(&mut self, less: Resources) {
-        self.0.iter_mut().zip(less.0).for_each(|(sum, amount)| *sum -= Fixed::new(amount));
+        self.0.iter_mut().zip(less.0).for_each(|(sum, amount)| sum.0 = sum.0.wrapping_sub(Fixed::new(amount).0));
     }
 }

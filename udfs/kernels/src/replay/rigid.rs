@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::agenda::sortable;
-use super::queue::{Key, Slot};
+use super::queue::Key;
 use super::resources::{Resources, Tally};
+use super::slot::Slot;
 
 /// How far down the line `backfill` looks. Real schedulers have such a limit too.
 const BACKFILL_DEPTH: usize = 500;
@@ -18,6 +19,10 @@ pub(super) struct RigidTasks {
 }
 
 impl RigidTasks {
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty() && self.running.is_empty()
+    }
+
     pub fn head(&self) -> Option<Key> {
         self.waiting.first().copied()
     }
@@ -31,11 +36,11 @@ impl RigidTasks {
     }
 
     pub fn running_use(&self) -> Resources {
-        self.running_use.get()
+        if self.running.is_empty() { Resources::default() } else { self.running_use.get() }
     }
 
     pub fn next_finish(&self, slots: &[Slot]) -> Option<(f64, u32)> {
-        self.running().next().map(|task| (slots[task as usize].finish(), task))
+        self.running.first().map(|&(_, task)| (slots[task as usize].finish(), task))
     }
 
     /// One that has started already comes from another group, and goes on.

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
+use prefetch_index::prefetch_index;
+
 use super::agenda::Agenda;
-use super::queue::Slot;
+use super::slot::{Slot, prefetch};
 use super::{Cluster, HORIZON_SECONDS, Observer, Replayed, Supply, TOGETHER_SECONDS, Workload};
 use crate::{Result, stop_if};
 
@@ -19,12 +21,21 @@ pub(super) enum Halt {
     ByObserver,
 }
 
+/// What a task's parents and children need to know of it. It is small, as they look it up in no order.
 #[derive(Clone, Copy)]
 struct Progress {
-    /// Infinite until it is known. That of a task without work is known once the task is ready.
-    end: f64,
+    /// When it is ready, by the parents that have ended so far. Once its end is known, that.
+    at: f64,
     parents_left: u32,
+    /// That of a task without work is known once the task is ready.
+    is_end_known: bool,
     has_ended: bool,
+}
+
+impl Progress {
+    fn end(&self) -> f64 {
+        if self.is_end_known { self.at } else { f64::INFINITY }
+    }
 }
 
 /// A task's slot is its place among the tasks that were given: first the carried ones, then a range of the workload.
@@ -81,9 +92,10 @@ impl<'a> Simulation<'a> {
 
     fn add(&mut self, task: u32) {
         let (mut slot, mut parents_left) = (Slot::new(&self.workload.tasks[task as usize]), 0);
+        slot.edges = self.workload.edges_from(task as usize);
         for (parent, edge) in self.workload.parents(task as usize) {
             let known_end = match self.slot_of(parent) {
-                Some(parent) => self.progress[parent as usize].end,
+                Some(parent) => self.progress[parent as usize].end(),
                 None => self.earlier_ends[parent as usize],
             };
             if known_end.is_finite() { slot.ready = slot.ready.max(known_end + edge.lag) } else { parents_left += 1 }
@@ -91,8 +103,8 @@ impl<'a> Simulation<'a> {
         if parents_left == 0 {
             self.released.push_back((slot.ready, self.progress.len() as u32));
         }
+        self.progress.push(Progress { at: slot.ready, parents_left, is_end_known: false, has_ended: false });
         self.cluster.slots.push(slot);
-        self.progress.push(Progress { end: f64::INFINITY, parents_left, has_ended: false });
         self.unended += 1;
     }
 
@@ -118,7 +130,8 @@ impl<'a> Simulation<'a> {
                 cluster.follow_schedule(self.now);
                 cluster.share(self.now);
             }
-            let next_event = next_known.min(cluster.next_finish().0);
+            let (finish, finisher) = cluster.next_finish();
+            let next_event = next_known.min(finish);
             // A whole day's schedule in which nothing moves will repeat for ever.
             idle_periods = if next_event.min(until).is_finite() { 0 } else { idle_periods + 1 };
             let next = if cluster.tasks_in_queues > 0 { next_event.min(cluster.period_end) } else { next_event };
@@ -133,7 +146,17 @@ impl<'a> Simulation<'a> {
             if observer.interval(self.now, next, cluster).is_break() {
                 return Ok(Halt::ByObserver);
             }
+            self.prefetch_ending(finisher);
             self.now = next;
+        }
+    }
+
+    /// Starts to load what the end of this task will need.
+    fn prefetch_ending(&self, slot: u32) {
+        if let Some(state) = self.cluster.slots.get(slot as usize).filter(|state| state.next_stage.is_none()) {
+            prefetch_index(self.workload.edges(state.edges), 0);
+            prefetch_index(&self.progress, slot as usize);
+            prefetch_index(self.earlier_ends, self.task_of(slot) as usize);
         }
     }
 
@@ -155,6 +178,7 @@ impl<'a> Simulation<'a> {
             } else if ready <= due
                 && let Some(slot) = self.readies.pop()
             {
+                self.cluster.slots[slot as usize].ready = ready;
                 self.begin(slot);
             } else if idle_end <= due
                 && let Some(slot) = self.idle_ends.pop()
@@ -201,13 +225,15 @@ impl<'a> Simulation<'a> {
     }
 
     fn tell_children(&mut self, parent: u32, end: f64) {
-        self.progress[parent as usize].end = end;
-        for edge in self.workload.children(self.task_of(parent) as usize) {
+        let progress = &mut self.progress[parent as usize];
+        (progress.at, progress.is_end_known) = (end, true);
+        for edge in self.workload.edges(self.cluster.slots[parent as usize].edges) {
             let Some(child) = self.slot_of(edge.child) else { continue };
-            let (ready, progress) = (&mut self.cluster.slots[child as usize].ready, &mut self.progress[child as usize]);
-            (*ready, progress.parents_left) = (ready.max(end + edge.lag), progress.parents_left - 1);
+            let progress = &mut self.progress[child as usize];
+            (progress.at, progress.parents_left) = (progress.at.max(end + edge.lag), progress.parents_left - 1);
             if progress.parents_left == 0 {
-                self.readies.push(*ready, child);
+                self.readies.push(progress.at, child);
+                prefetch(&self.cluster.slots, child);
             }
         }
     }
@@ -218,15 +244,19 @@ impl<'a> Simulation<'a> {
         let slot = &self.cluster.slots[place as usize];
         match slot.full_since {
             Some(_) => slot.finish() + slot.next_stage.map_or(0.0, |stage| stage.work / stage.ceiling),
-            None => self.progress[place as usize].end,
+            None => self.progress[place as usize].end(),
         }
     }
 
     /// Each task that was given, with when it was ready, began and ended.
     pub fn times(&self) -> impl Iterator<Item = (u32, [f64; 3])> {
         (0..).zip(self.cluster.slots.iter().zip(&self.progress)).map(|(place, (slot, progress))| {
-            let ready = if progress.parents_left == 0 { slot.ready } else { f64::INFINITY };
-            (self.task_of(place), [ready, slot.start, if progress.has_ended { progress.end } else { f64::INFINITY }])
+            let ready = match progress {
+                Progress { parents_left: 1.., .. } => f64::INFINITY,
+                Progress { is_end_known: true, .. } => slot.ready,
+                _ => progress.at,
+            };
+            (self.task_of(place), [ready, slot.start, if progress.has_ended { progress.at } else { f64::INFINITY }])
         })
     }
 }

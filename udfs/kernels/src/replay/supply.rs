@@ -198,6 +198,9 @@ impl Period<'_> {
         if wanted_cu <= spare_cu || wanted_cu == 0.0 {
             return;
         }
+        if spare_cu <= self.total_cu * DUST {
+            return cu.iter_mut().zip(&self.quotas).for_each(|(cap, quota)| *cap = cap.min(quota.min_cu));
+        }
         // As the level rises, a group starts to borrow at its minimum and stops at its cap.
         bends.clear();
         bends.extend(
@@ -208,8 +211,7 @@ impl Period<'_> {
         );
         bends.sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
         let (mut level, mut borrowers) = (0.0, 0.0);
-        let has_spare = spare_cu > self.total_cu * DUST;
-        for &(bend, change) in bends.iter().filter(|_| has_spare) {
+        for &(bend, change) in bends.iter() {
             if borrowers > 0.0 && (bend - level) * borrowers >= spare_cu {
                 level += spare_cu / borrowers;
                 break;

@@ -1,7 +1,11 @@
 //! The tasks to replay, and what each waits for. Times are seconds from when the first task was submitted.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
+use super::agenda::sortable;
 use super::lags::fit_lags;
 use super::task::MAX_CEILING;
 use super::{Assumptions, Recorded, Resources, Stage, Task};
@@ -28,6 +32,25 @@ struct Times {
     is_marker: bool,
 }
 
+/// What must be known of all the records before any becomes a task.
+struct Survey {
+    origin_us: i64,
+    /// Where no task ever waited, the time of submission is a copy of the start and says nothing.
+    has_waits: bool,
+    weights: BTreeSet<Reverse<i64>>,
+}
+
+impl Survey {
+    fn none() -> Self {
+        Self { origin_us: i64::MAX, has_waits: false, weights: BTreeSet::new() }
+    }
+
+    fn merged(mut self, other: Self) -> Self {
+        self.weights.extend(other.weights);
+        Self { origin_us: self.origin_us.min(other.origin_us), has_waits: self.has_waits || other.has_waits, ..self }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Workload {
     origin_us: i64,
@@ -52,28 +75,25 @@ impl Workload {
 
     pub fn of(count: usize, record_at: &RecordAt, edges: &[(u32, u32)], assumptions: Assumptions) -> Self {
         let Assumptions { growth, speedup, max_gap_seconds, max_job_cu } = assumptions;
-        let records = || (0..count).into_par_iter().map(record_at);
-        let mut order: Vec<(i64, bool, u32, u32)> = records()
-            .enumerate()
-            .map(|(place, record)| (record.start_us, record.end_us > record.start_us, record.id_rank, place as u32))
-            .collect();
-        order.par_sort_unstable();
         let submit_us = |record: &Recorded| record.submit_us.filter(|&at_us| at_us <= record.start_us);
         let ready_us = |record: &Recorded| submit_us(record).unwrap_or(record.start_us);
-        // Where no task ever waited, the column is a copy of the start and says nothing.
-        let (origin_us, has_waits) = records()
-            .map(|record| (ready_us(&record), ready_us(&record) < record.start_us))
-            .reduce_with(|one, other| (one.0.min(other.0), one.1 || other.1))
-            .unwrap_or_default();
+        let mut order = vec![(0, false, 0, 0); count];
+        let survey = |mut survey: Survey, (place, entry): (usize, &mut (i64, bool, u32, u32))| {
+            let record = record_at(place);
+            *entry = (record.start_us, record.end_us > record.start_us, record.id_rank, place as u32);
+            survey.origin_us = survey.origin_us.min(ready_us(&record));
+            survey.has_waits |= ready_us(&record) < record.start_us;
+            survey.weights.insert(Reverse(sortable(record.priority_weight + 0.0)));
+            survey
+        };
+        let surveys = order.par_iter_mut().enumerate().fold(Survey::none, survey);
+        let Survey { origin_us, has_waits, weights } = surveys.reduce(Survey::none, Survey::merged);
+        let (origin_us, weights) = (if count == 0 { 0 } else { origin_us }, Vec::from_iter(weights));
+        order.par_sort_unstable();
         let seconds = |us: i64| us as f64 / SECOND_US as f64;
         let end_us = |record: &Recorded| {
             if record.end_us == record.start_us { record.end_us + SECOND_US } else { record.end_us }
         };
-        let mut weights: Vec<f64> = records().map(|record| record.priority_weight + 0.0).collect();
-        weights.dedup();
-        weights.sort_unstable_by(|one, other| other.total_cmp(one));
-        weights.dedup();
-        weights.shrink_to_fit();
 
         let mut places = vec![0_u32; count];
         (0..).zip(&order).for_each(|(place, entry)| places[entry.3 as usize] = place);
@@ -110,7 +130,7 @@ impl Workload {
                 narrow,
                 is_width_known: given.max_cores.is_some(),
                 group: given.group,
-                rank: weights.partition_point(|&weight| weight > given.priority_weight) as u32,
+                rank: weights.partition_point(|weight| weight.0 > sortable(given.priority_weight + 0.0)) as u32,
             };
             (task, times)
         };
@@ -206,7 +226,16 @@ impl Workload {
     }
 
     pub fn children(&self, parent: usize) -> &[Edge] {
-        &self.edges[self.first_edges[parent] as usize..self.first_edges[parent + 1] as usize]
+        self.edges(self.edges_from(parent))
+    }
+
+    /// Where the edges to its children begin and end.
+    pub(super) fn edges_from(&self, parent: usize) -> [u32; 2] {
+        [self.first_edges[parent], self.first_edges[parent + 1]]
+    }
+
+    pub(super) fn edges(&self, [first, end]: [u32; 2]) -> &[Edge] {
+        &self.edges[first as usize..end as usize]
     }
 
     pub(super) fn parents(&self, child: usize) -> impl Iterator<Item = (u32, &Edge)> {

@@ -57,11 +57,16 @@ impl Stored {
         self.working_space.try_grow(self.rows() * bytes_a_row)
     }
 
-    pub fn column(&self, name: &str) -> Result<ArrayRef> {
+    /// The column in pieces, each of which is read when its turn comes.
+    pub fn pieces(&self, name: &str) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<'_>> {
         let place = self.schema.index_of(name)?;
-        let pieces = self.chunks.iter().map(|chunk| chunk.columns[place].values()).collect::<Result<Vec<_>>>()?;
+        Ok(self.chunks.iter().map(move |chunk| chunk.columns[place].values()))
+    }
+
+    pub fn column(&self, name: &str) -> Result<ArrayRef> {
+        let pieces = self.pieces(name)?.collect::<Result<Vec<_>>>()?;
         if pieces.is_empty() {
-            return Ok(new_empty_array(self.schema.field(place).data_type()));
+            return Ok(new_empty_array(self.schema.field_with_name(name)?.data_type()));
         }
         Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
@@ -106,7 +111,9 @@ impl Piece {
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(place.start)).and_then(|_| file.read_exact(&mut bytes)).map_err(file_error)?;
         drop(file);
-        let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
+        // SAFETY: these are bytes that `Store::keep` encoded, in a file that has no name for anyone else to open.
+        let mut decoder = unsafe { StreamDecoder::new().with_skip_validation(true) };
+        let batch = decoder.decode(&mut Buffer::from_vec(bytes))?;
         Ok(Arc::clone(batch.ok_or_else(|| internal_datafusion_err!("a kept column is cut short"))?.column(0)))
     }
 }

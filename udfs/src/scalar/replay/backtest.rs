@@ -102,8 +102,9 @@ impl History<'_> {
 
     /// The submission, or else the start; the start; and the end.
     fn times_us(&self, row: usize) -> [i64; 3] {
-        let [submit_us, start_us, end_us] = self.times.each_ref().map(|times| times.at(row));
-        [submit_us.or(start_us), start_us, end_us].map(Option::unwrap_or_default)
+        let [submits, starts, ends] = &self.times;
+        let start_us = starts.at(row).unwrap_or_default();
+        [submits.at(row).unwrap_or(start_us), start_us, ends.at(row).unwrap_or_default()]
     }
 
     fn recorded_seconds(&self, row: usize) -> f64 {

@@ -14,7 +14,8 @@ use datafusion::error::Result;
 
 use super::groups::{Groups, elastic_schedule, policy_named};
 use super::records::{GIVEN_TIMES, Keys, Records, Scope, Times, check_tasks, promises};
-use crate::scalar::rows::{EDGE_BYTES, Rows, at, edges};
+use crate::scalar::names::edges;
+use crate::scalar::rows::{EDGE_BYTES, Rows, at};
 use crate::scalar::{Call, refused};
 
 /// How many tasks a message names.
@@ -72,7 +73,7 @@ impl Unpacked {
         let (tasks, dependencies) = (given("tasks", size_of::<Task>())?, given("dependencies", EDGE_BYTES)?);
         let ids = tasks.texts("task_id")?;
         check_tasks(&tasks, &ids, statement)?;
-        let (keys, edges) = rayon::join(|| Keys::new(&tasks, &ids, &groups), || edges(&dependencies, &ids));
+        let (keys, edges) = rayon::join(|| Keys::new(&tasks, &ids, &groups), || edges(&dependencies, &tasks));
         let (keys, edges) = (keys?, edges?);
         let setting = |name: &str| model.double(name)?.ok_or_else(|| exec_datafusion_err!("{name} must not be NULL"));
         let elastic = elastic_schedule(&model.table("elastic")?)?;

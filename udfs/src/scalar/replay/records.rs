@@ -6,12 +6,13 @@ use capsql_kernels::replay::Recorded;
 use capsql_planner::Statement;
 use datafusion::arrow::array::{Array, StringViewArray};
 use datafusion::arrow::datatypes::{Float64Type, Int64Type};
-use datafusion::common::{HashMap, exec_err};
+use datafusion::common::exec_err;
 use datafusion::error::Result;
 use rayon::prelude::*;
 
 use super::groups::Groups;
-use crate::scalar::rows::{Cells, Rows, at, number};
+use crate::scalar::names::job_numbers;
+use crate::scalar::rows::{Cells, Rows, at};
 
 /// Which work takes CU. A task that has no part in it keeps its duration, as others wait for it.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,15 +50,11 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(tasks: &Rows, ids: &StringViewArray, groups: &Groups) -> Result<Self> {
-        let (projects, own_quotas, jobs) = (tasks.texts("project")?, tasks.texts("quota")?, tasks.texts("job")?);
+        let (projects, own_quotas) = (tasks.texts("project")?, tasks.texts("quota")?);
         let group = |row: usize| groups.of_task(at(&projects, row), at(&own_quotas, row));
         let groups = (0..tasks.count()).into_par_iter().map(group).collect();
-        let mut numbers: HashMap<(Option<&str>, &str), u32> = HashMap::new();
-        let job = |row: usize| at(&jobs, row).map(|job| number(&mut numbers, (at(&projects, row), job)));
-        let jobs = (0..tasks.count()).map(job).collect();
-        drop(numbers);
         drop((projects, own_quotas));
-        Ok(Self { id_ranks: ranks(ids)?, groups, jobs })
+        Ok(Self { id_ranks: ranks(ids)?, groups, jobs: job_numbers(tasks)? })
     }
 }
 
@@ -126,24 +123,26 @@ impl<'a> Records<'a> {
         Ok(Self { keys, integers, doubles, cpu_seconds: has_widths.then(|| tasks.cells(["cpu_seconds"])).transpose()? })
     }
 
+    #[inline]
     pub fn at(&self, row: usize) -> Recorded {
-        let [submit_us, start_us, end_us, rigid, has_stages] = self.integers.each_ref().map(|cells| cells.at(row));
-        let [max_cores, work, cpu, memory, weight, assumed_width] = self.doubles.each_ref().map(|cells| cells.at(row));
-        let (work, cpu_seconds) = (work.unwrap_or(0.0), self.cpu_seconds.as_ref().and_then(|[cells]| cells.at(row)));
+        let [submits, starts, ends, rigids, stages] = &self.integers;
+        let [widths, works, cpus, memories, weights, assumed_widths] = &self.doubles;
+        let work = works.at(row).unwrap_or(0.0);
+        let cpu_seconds = self.cpu_seconds.as_ref().and_then(|[cells]| cells.at(row));
         let cu_a_core = cpu_seconds.filter(|cpu| *cpu > 0.0).map_or(1.0, |cpu| work / cpu);
         Recorded {
             id_rank: self.keys.id_ranks[row],
-            start_us: start_us.unwrap_or_default(),
-            end_us: end_us.unwrap_or_default(),
+            start_us: starts.at(row).unwrap_or_default(),
+            end_us: ends.at(row).unwrap_or_default(),
             cpu_seconds: work,
-            max_cores: max_cores.filter(|cores| !cores.is_nan()).map(|cores| cores * cu_a_core),
-            memory_ratio: memory.zip(cpu).map(|(memory, cpu)| memory / cpu),
+            max_cores: widths.at(row).filter(|cores| !cores.is_nan()).map(|cores| cores * cu_a_core),
+            memory_ratio: memories.at(row).zip(cpus.at(row)).map(|(memory, cpu)| memory / cpu),
             group: self.keys.groups[row],
-            priority_weight: weight.unwrap_or(1.0),
-            submit_us,
-            is_rigid: rigid == Some(1),
-            has_stages: has_stages == Some(1),
-            assumed_width,
+            priority_weight: weights.at(row).unwrap_or(1.0),
+            submit_us: submits.at(row),
+            is_rigid: rigids.at(row) == Some(1),
+            has_stages: stages.at(row) == Some(1),
+            assumed_width: assumed_widths.at(row),
             job: self.keys.jobs[row],
         }
     }

@@ -56,10 +56,13 @@ pub fn excess(workload: &Workload, supply: &Supply) -> Excess {
 
 /// The least constant number of CU on which the history can have run.
 pub fn least_fitting_cu(workload: &Workload) -> f64 {
-    let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
-    let span_seconds = workload.tasks.iter().map(|task| task.recorded_end + BLUR_SECONDS).fold(1.0, f64::max);
-    let windows = windows(workload, |_| true);
-    let mut runs = vec![&windows[..]];
+    least_fit(&windows(workload, |_| true), workload)
+}
+
+fn least_fit(windows: &[Window], workload: &Workload) -> f64 {
+    let work: f64 = windows.iter().map(|window| window.work).sum();
+    let span_seconds = workload.tasks.par_iter().map(|task| task.recorded_end + BLUR_SECONDS).reduce(|| 1.0, f64::max);
+    let mut runs = apart(windows);
     // Only more CU are tried after some that are too few.
     let mut fits = |cu: f64| {
         let undone: Vec<Undone> = runs.par_iter().map(|run| work_left_undone(run, |at| cu * at)).collect();
@@ -71,8 +74,13 @@ pub fn least_fitting_cu(workload: &Workload) -> f64 {
         }
         fits
     };
-    let (mut too_few, mut enough) = (work / span_seconds / 2.0, 2.0 * work / span_seconds);
-    while !fits(enough) {
+    // Ample CU are quick to try, as nothing queues, so the search comes from above.
+    let mean_cu = work / span_seconds;
+    let (mut too_few, mut enough) = (8.0 * mean_cu, 16.0 * mean_cu);
+    while enough > 2.0 * mean_cu && fits(too_few) {
+        (too_few, enough) = (if too_few > 2.0 * mean_cu { too_few / 2.0 } else { mean_cu / 2.0 }, too_few);
+    }
+    while enough >= 16.0 * mean_cu && !fits(enough) {
         (too_few, enough) = (enough, 2.0 * enough);
     }
     while enough - too_few > 1e-3 * enough {
@@ -85,10 +93,11 @@ pub fn least_fitting_cu(workload: &Workload) -> f64 {
 /// The CU of a cluster that was plainly full: much of the work ran at one level, which many mixes of tasks reached
 /// and none passed.
 pub fn full_cluster_cu(workload: &Workload) -> Option<f64> {
-    let work: f64 = workload.tasks.iter().map(|task| task.work).sum();
-    let top_cu = least_fitting_cu(workload);
-    let undone = work_left_undone(&windows(workload, |_| true), |at| top_cu * (1.0 - TOP_WIDTH) * at).work;
-    let days = (workload.tasks.iter().map(|task| task.recorded_end).fold(1.0, f64::max) / 86_400.0).ceil();
+    let windows = windows(workload, |_| true);
+    let (work, top_cu): (f64, _) = (windows.iter().map(|window| window.work).sum(), least_fit(&windows, workload));
+    let undone = |run: &[Window]| work_left_undone(run, |at| top_cu * (1.0 - TOP_WIDTH) * at).work;
+    let undone: f64 = apart(&windows).into_par_iter().map(undone).collect::<Vec<_>>().iter().sum();
+    let days = (workload.tasks.par_iter().map(|task| task.recorded_end).reduce(|| 1.0, f64::max) / 86_400.0).ceil();
     let full_share = FULL_SHARE.max(days.sqrt().recip());
     (work > 0.0 && undone >= full_share * TOP_WIDTH * work && mixes_near(workload, top_cu) >= LEAST_MIXES)
         .then_some(top_cu)
@@ -135,6 +144,16 @@ fn windows(workload: &Workload, is_member: impl Fn(&Task) -> bool) -> Vec<Window
         work: it.work,
     };
     members.map(window).collect()
+}
+
+/// Runs of windows that have no time in common.
+fn apart(windows: &[Window]) -> Vec<&[Window]> {
+    let mut last_end = f64::NEG_INFINITY;
+    let overlaps = |one: &Window, next: &Window| {
+        last_end = last_end.max(one.end);
+        next.start < last_end
+    };
+    windows.chunk_by(overlaps).collect()
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::saturation::{Moment, Readings};
 use super::{BLUR_SECONDS, History};
 use crate::replay::agenda::sortable;
-use crate::replay::queue::Slot;
+use crate::replay::slot::Slot;
 use crate::replay::{Cluster, Task};
 use crate::{Result, stop_if};
 
