@@ -3,7 +3,7 @@
 CREATE FUNCTION _change_targets(kinds TABLE) RETURNS TABLE RETURN (
   SELECT level, project, own_job AS job, CASE level WHEN 'job' THEN max(job_name) ELSE project END AS target, array_agg(_kind) AS kinds,
     sum(work) AS work, max(starved_on) AS starved_on, sum(pressure) AS pressure, min(slack_seconds) AS slack_seconds,
-    first_value(due_rule ORDER BY work DESC, due_rule) AS due_rule, count(DISTINCT due_rule) AS due_rules,
+    first_value(due_rule ORDER BY work DESC, due_rule) AS due_rule, min(due_rule) = max(due_rule) AS has_one_rule,
     first_value(due ORDER BY work DESC, due_rule) AS due, first_value(usual_seconds ORDER BY work DESC, due_rule) AS usual_seconds,
     max(window_start) AS window_start, max(window_end) AS window_end, bool_or(has_children) AS has_children,
     bool_or(has_parents) AS has_parents, sum(work) / max(all_work) AS work_share,

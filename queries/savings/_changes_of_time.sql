@@ -20,7 +20,7 @@ CREATE FUNCTION _changes_of_time(targets TABLE, kinds TABLE, max_delay INTERVAL)
   ),
   late_target AS (
     SELECT *, due_rule IN ('window', 'deadlines_due', 'own_due_time') AS is_by_clock FROM targets
-    WHERE starved_on IS NOT NULL AND CASE level WHEN 'job' THEN due_rule <> 'ad_hoc' ELSE due_rule = 'ad_hoc' AND due_rules = 1 END
+    WHERE starved_on IS NOT NULL AND CASE level WHEN 'job' THEN due_rule <> 'ad_hoc' ELSE due_rule = 'ad_hoc' AND has_one_rule END
     QUALIFY row_number() OVER (ORDER BY starved_on DESC, slack_seconds, project, job) <= 3
   )
   SELECT 'move_start' AS action, level, project, job, target, kinds, start_later_seconds, new_start AS new_time,

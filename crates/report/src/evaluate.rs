@@ -6,6 +6,7 @@ use std::sync::Arc;
 use capsql_core::error::{At, Error, Result, SqlFault, fail};
 use capsql_core::output::{Cell, Rows};
 use capsql_core::session::{SessionOptions, is_word_character};
+use capsql_planner::Kept;
 use datafusion::common::TableReference;
 
 use super::document::{Document, Fence, Part};
@@ -89,25 +90,38 @@ impl<'a> Evaluation<'a> {
         {
             return Ok(());
         }
-        let name = options.get("name").map(str::to_lowercase);
-        let most_rows = if name.is_some() { MAX_NAMED_ROWS } else { MAX_SHOWN_ROWS };
-        let Some(rows) = self.rows_unless_skipped(fence, &options, most_rows)? else { return Ok(()) };
-        match options.get("empty") {
-            _ if options.show == Show::Hidden => {}
-            Some(said) if rows.total == 0 => self.items.push(Item::Notice(said.to_owned())),
-            _ => {
-                let figure = self.figure(&fence.sql, options.clone(), &rows)?;
-                self.items.push(Item::Figure(Box::new(figure)));
-            }
+        let (document, sql, line) = (self.document, &fence.sql, fence.line);
+        let Some(name) = options.get("name").map(str::to_lowercase) else {
+            let rows =
+                self.unless_skipped(fence, &options, |runner| runner.query(document, sql, line, MAX_SHOWN_ROWS))?;
+            return rows
+                .filter(|_| options.show != Show::Hidden)
+                .map_or(Ok(()), |rows| self.show(sql, &options, &rows));
+        };
+        let keep = |runner: &mut Runner| runner.keep(document, sql, line, MAX_NAMED_ROWS);
+        let Some(kept) = self.unless_skipped(fence, &options, keep)? else { return Ok(()) };
+        self.name(&name, &kept, options.get("empty"))?;
+        if options.show != Show::Hidden {
+            self.show(sql, &options, &self.runner.read(&kept, MAX_SHOWN_ROWS)?)?;
         }
-        if let Some(name) = name {
-            self.keep(&name, &rows, options.get("empty"))?;
-            self.named.push((name, fence.sql.trim()));
-        }
+        self.named.push((name, sql.trim()));
         Ok(())
     }
 
-    fn rows_unless_skipped(&mut self, fence: &Fence, options: &Options, most_rows: usize) -> Result<Option<Rows>> {
+    fn show(&mut self, sql: &'a str, options: &Options, rows: &Rows) -> Result<()> {
+        self.items.push(match options.get("empty") {
+            Some(said) if rows.total == 0 => Item::Notice(said.to_owned()),
+            _ => Item::Figure(Box::new(self.figure(sql, options.clone(), rows)?)),
+        });
+        Ok(())
+    }
+
+    fn unless_skipped<T>(
+        &mut self,
+        fence: &Fence,
+        options: &Options,
+        run: impl FnOnce(&mut Runner) -> Result<T>,
+    ) -> Result<Option<T>> {
         let mut needs: Vec<String> = options.list("needs").into_iter().map(str::to_owned).collect();
         // A saved query must not stand in for a skipped block of its name.
         let is_shadowing = |name: &&String| self.runner.session.library.get(name).is_some();
@@ -118,7 +132,7 @@ impl<'a> Evaluation<'a> {
                 return Ok(None);
             }
         }
-        self.runner.query(self.document, &fence.sql, fence.line, most_rows).map(Some).or_else(|error| {
+        run(&mut self.runner).map(Some).or_else(|error| {
             // A block needs the named results that it reads, even if it does not say so.
             let Error::Sql(SqlFault::Unknown(unknown), _) = &error else { return Err(error) };
             let read = self.skipped.iter().find(|name| **name == unknown.name);
@@ -167,17 +181,17 @@ impl<'a> Evaluation<'a> {
         filled
     }
 
-    fn keep(&mut self, name: &str, rows: &Rows, if_empty: Option<&str>) -> Result<()> {
+    fn name(&mut self, name: &str, kept: &Kept, if_empty: Option<&str>) -> Result<()> {
         if self.has_table(name)? || self.document.parameter_names.iter().any(|parameter| parameter == name) {
             fail!("there is already a table or parameter {name}. Give the block another name");
         }
-        if !rows.is_whole() {
-            fail!("the result has {} rows, but a name keeps at most {MAX_NAMED_ROWS}. Group or filter it", rows.total);
+        if kept.rows > MAX_NAMED_ROWS {
+            fail!("the result has {} rows, but a name keeps at most {MAX_NAMED_ROWS}. Group or filter it", kept.rows);
         }
-        self.runner.session.context.register_table(TableReference::bare(name), Arc::new(rows.table()?))?;
+        self.runner.session.context.register_table(TableReference::bare(name), Arc::clone(&kept.table))?;
         self.skipped.retain(|skipped| skipped != name);
         let said = || format!("There is nothing to show here, as {name} has no rows.");
-        self.advice.insert(name.to_owned(), (rows.total == 0).then(|| if_empty.map_or_else(said, str::to_owned)));
+        self.advice.insert(name.to_owned(), (kept.rows == 0).then(|| if_empty.map_or_else(said, str::to_owned)));
         Ok(())
     }
 

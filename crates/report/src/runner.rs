@@ -1,8 +1,12 @@
 //! Runs queries in one session, with the report's parameters in scope.
 
+use std::sync::Arc;
+
 use capsql_core::error::Result;
 use capsql_core::output::{Cell, Rows};
 use capsql_core::session::{Engine, Session, SessionOptions};
+use capsql_planner::{Kept, keep};
+use datafusion::execution::SendableRecordBatchStream;
 
 use super::document::Document;
 
@@ -30,23 +34,46 @@ impl Runner {
         let given = options.args.iter().rfind(|(key, _)| key == "platform").map(|(_, platform)| platform);
         let platform = given.or(options.library.default_args.get("platform"));
         let args = Vec::from_iter(platform.map(|platform| ("platform".to_owned(), platform.clone())));
-        let cells = self.call("_default_report", &args, 1)?.cells(&self.session.options.zone)?;
+        let cells = self
+            .call("_default_report", &args, async |rows| Rows::collect(rows, 1).await)?
+            .cells(&self.session.options.zone)?;
         Ok(cells.concat().first().map(super::table::text_of).unwrap_or_default())
     }
 
     pub fn query(&mut self, document: &Document, sql: &str, fence_line: usize, most_rows: usize) -> Result<Rows> {
         self.session.library.add(document.function(sql, fence_line));
-        self.call(&document.function_name, &self.session.options.args.clone(), most_rows)
+        self.call(&document.function_name, &self.session.options.args.clone(), async |rows| {
+            Rows::collect(rows, most_rows).await
+        })
     }
 
-    fn call(&mut self, function: &str, args: &[(String, String)], most_rows: usize) -> Result<Rows> {
-        let (rows, warnings) = self.engine.run(async |work| {
+    /// The result as a table for later queries.
+    pub fn keep(&mut self, document: &Document, sql: &str, fence_line: usize, most_rows: usize) -> Result<Kept> {
+        self.session.library.add(document.function(sql, fence_line));
+        let (args, context) = (self.session.options.args.clone(), self.session.context.task_ctx());
+        self.call(&document.function_name, &args, async |rows| Ok(keep(rows, most_rows, &context).await?))
+    }
+
+    pub fn read(&self, kept: &Kept, most_rows: usize) -> Result<Rows> {
+        self.engine.run(async |_| {
+            let rows = self.session.context.read_table(Arc::clone(&kept.table))?.execute_stream().await?;
+            Rows::collect(rows, most_rows).await
+        })
+    }
+
+    fn call<T>(
+        &mut self,
+        function: &str,
+        args: &[(String, String)],
+        take: impl AsyncFnOnce(SendableRecordBatchStream) -> Result<T>,
+    ) -> Result<T> {
+        let (taken, warnings) = self.engine.run(async |work| {
             let plan = self.session.plan_call(function, args, work).await?;
-            let rows = Rows::collect(self.session.execute(plan, work).await?, most_rows).await?;
-            Ok((rows, work.statement.warnings().take()))
+            let taken = take(self.session.execute(plan, work).await?).await?;
+            Ok((taken, work.statement.warnings().take()))
         })?;
         self.new_warnings.extend(self.engine.warn_once(warnings));
-        Ok(rows)
+        Ok(taken)
     }
 
     pub fn first_row(&mut self, document: &Document, sql: &str) -> Result<Vec<Cell>> {

@@ -43,8 +43,8 @@ pub use crate::statement::{Statement, Warnings, without_counts};
 pub use crate::suggest::{did_you_mean, is_misspelling};
 use crate::table::CallPlanner;
 pub use crate::table::{
-    Column, Definition, Entry, Help, KnownTables, Library, Parameter, ParameterType, Stored, conform,
-    expand_materialized, is_keyword, literal, parse_columns, schema_of, without_foreign_text,
+    Column, Definition, Entry, Help, Kept, KnownTables, Library, Parameter, ParameterType, Stored, conform,
+    expand_materialized, is_keyword, keep, literal, parse_columns, schema_of, without_foreign_text,
 };
 pub use crate::values::{
     Clue, Fault, Mark, Spelling, ValueType, as_json, convert, from_texts, is_null_word, session_zone,

@@ -26,7 +26,9 @@ use datafusion::common::TableReference;
 use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType, ident};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::prelude::SessionContext;
+use futures::StreamExt;
 use tokio::sync::OnceCell;
 
 pub use self::duplicates::{TASK_PREFERENCE, refuse_conflicting_bills, with_attempt_ids};
@@ -111,11 +113,14 @@ impl Table {
                 let edges = session.0.create_logical_plan(sql).await?;
                 let columns = standard_columns(&self.name).unwrap_or_default();
                 let edges = conform(edges, &columns, session.zone(), "infer_dependencies")?;
-                let mut batches = Vec::new();
-                for batch in session.frame(edges).collect().await? {
-                    batches.push(RecordBatch::try_new(Arc::clone(&self.schema), batch.columns()[..2].to_vec())?);
-                }
-                self.in_memory(batches)?
+                let schema = Arc::clone(&self.schema);
+                let ids = move |batch: RecordBatch| {
+                    Ok(RecordBatch::try_new(Arc::clone(&schema), batch.columns()[..2].to_vec())?)
+                };
+                let batches = session.frame(edges).execute_stream().await?.map(move |batch| batch.and_then(&ids));
+                let batches = Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches));
+                let kept = capsql_planner::keep(batches, usize::MAX, &session.0.task_ctx()).await?;
+                Cleaned { plan: self.scan_of(kept.table)?, findings: Vec::new() }
             }
             Content::Audit(tables) => {
                 let mut findings: Vec<Finding> = Vec::new();

@@ -65,7 +65,6 @@ pub struct Offer {
 }
 
 /// All that a purchase depends on.
-#[derive(Clone)]
 pub struct Scenario<'a> {
     pub records: Vec<Recorded>,
     pub promises: Vec<Option<Promise>>,
@@ -114,14 +113,8 @@ pub fn find_savings(scenario: &Scenario, planned: Found, changes: &[Change], off
         let set: Vec<Change> = set.iter().map(|&place| changes[place].clone()).collect();
         if let Some((screen, days)) = &screened {
             let changed = days.with(&set.iter().map(|change| screen.change(change)).collect::<Vec<_>>());
-            let workload = changed.workload();
-            if !rival.may_lose_to(
-                &set,
-                &changed.deadlines(&workload),
-                &changed.supply,
-                offer,
-                screen.late_days_allowed,
-            )? {
+            let (workload, allowed) = (changed.workload(), screen.late_days_allowed);
+            if !rival.may_lose_to(&set, &changed.deadlines(&workload), &changed.supply, offer, allowed)? {
                 return Ok(None);
             }
         }
@@ -163,7 +156,11 @@ impl Priced {
         if self.purchase.elastic_cu_hours() > 0.0 {
             let steps = (self.needed_cu / 100) as f64 / (rules.step_cu as f64 * rules.daily_hour_price / 2.0);
             cheaper.push(Purchase { reserved_cu: less(self.purchase.reserved_cu), ..self.purchase });
-            cheaper.extend(self.purchase.with_less_elastic(rules.step_cu.saturating_mul((steps as u64).max(1))));
+            // What even all the elastic CU can't pay for must come from the reserved ones.
+            let unpaid_cu = (added_price - self.purchase.elastic_cu_hours() * rules.daily_hour_price).max(0.0) as u64;
+            let paid =
+                Purchase { reserved_cu: self.purchase.reserved_cu.saturating_sub(unpaid_cu).max(1), ..self.purchase };
+            cheaper.extend(paid.with_less_elastic(rules.step_cu.saturating_mul((steps as u64).max(1))));
         }
         cheaper
     }
@@ -187,18 +184,11 @@ impl Priced {
 }
 
 impl<'a> Scenario<'a> {
-    fn workload(&self) -> Workload {
-        Workload::new(&self.records, self.edges, self.assumptions)
-    }
-
-    fn deadlines(&self, workload: &'a Workload) -> Deadlines<'a> {
-        Deadlines::new(workload, &self.promises, self.max_delay_seconds, self.cancelled)
-    }
-
     /// With the days that rule out anything cheaper, unless those are all.
     fn unchanged(&self, planned: Found, offer: Offer) -> Result<(Priced, Option<Screen>)> {
-        let workload = self.workload();
-        let deadlines = self.deadlines(&workload);
+        let unchanged = self.with(&[]);
+        let workload = unchanged.workload();
+        let deadlines = unchanged.deadlines(&workload);
         let priced = planned.priced(&deadlines, offer, 0.0);
         let mut suspects = Suspects::new(&deadlines, deadlines.late_days_allowed(offer.on_time));
         for purchase in priced.cheaper(0.0, offer.rules) {
@@ -211,38 +201,63 @@ impl<'a> Scenario<'a> {
     fn cheaper_with(&self, changes: &[Change], offer: Offer, rival: &Priced) -> Result<Option<Priced>> {
         let changed = self.with(changes);
         let workload = changed.workload();
-        let (deadlines, supply) = (changed.deadlines(&workload), changed.supply.clone());
-        drop(changed);
+        let (deadlines, supply) = (changed.deadlines(&workload), &changed.supply);
         // A task that can't be on time gets a later due time, which must not pass for a saving.
         if deadlines.unfixable.len() > rival.unfixable_tasks
-            || !rival.may_lose_to(changes, &deadlines, &supply, offer, deadlines.late_days_allowed(offer.on_time))?
+            || !rival.may_lose_to(changes, &deadlines, supply, offer, deadlines.late_days_allowed(offer.on_time))?
         {
             return Ok(None);
         }
         let priced =
-            Found::search(&deadlines, &supply, offer)?.map(|it| it.priced(&deadlines, offer, added_price(changes)));
+            Found::search(&deadlines, supply, offer)?.map(|it| it.priced(&deadlines, offer, added_price(changes)));
         Ok(priced.filter(|priced| priced.price < rival.price - 1e-9))
     }
 
-    fn with(&self, changes: &[Change]) -> Self {
-        let mut changed = self.clone();
-        if changes.iter().any(|change| change.effect.goes_first) {
-            let weights = changed.records.iter_mut().zip(self.priority_weights);
-            weights.for_each(|(record, weight)| record.priority_weight = *weight);
+    fn with(&'a self, changes: &[Change]) -> Changed<'a> {
+        let mut supply = self.supply.clone();
+        let applied = |Change { records, effect, .. }: &Change| {
+            let mut is_changed = vec![false; self.records.len()];
+            records.iter().for_each(|&record| is_changed[record as usize] = true);
+            (is_changed, *effect, effect.own_group_share.map(|share| add_group(&mut supply, share)))
+        };
+        let effects = changes.iter().map(applied).collect();
+        let has_priorities = changes.iter().any(|change| change.effect.goes_first);
+        let first_weight = has_priorities.then(|| self.priority_weights.iter().copied().fold(0.0, f64::max) + 1.0);
+        Changed { scenario: self, supply, effects, first_weight }
+    }
+}
+
+/// A scenario after some changes. Its records are changed as they are read, as a copy would be large.
+struct Changed<'a> {
+    scenario: &'a Scenario<'a>,
+    supply: Supply,
+    /// For each change: by record whether it applies, its effect, and the group that it adds.
+    effects: Vec<(Vec<bool>, Effect, Option<u32>)>,
+    /// Above all others, if a change switches priorities on.
+    first_weight: Option<f64>,
+}
+
+impl<'a> Changed<'a> {
+    fn at(&self, place: usize) -> (Recorded, Option<Promise>) {
+        let (mut record, mut promise) = (self.scenario.records[place], self.scenario.promises[place]);
+        if self.first_weight.is_some() {
+            record.priority_weight = self.scenario.priority_weights[place];
         }
-        let first_weight = self.priority_weights.iter().copied().fold(0.0, f64::max) + 1.0;
-        for Change { records, effect, .. } in changes {
-            let group = effect.own_group_share.map(|share| add_group(&mut changed.supply, share));
-            for &place in records {
-                let (record, promise) = (&mut changed.records[place as usize], &mut changed.promises[place as usize]);
-                record.group = group.unwrap_or(record.group);
-                if effect.goes_first {
-                    record.priority_weight = first_weight;
-                }
-                effect.apply(record, promise);
-            }
+        for (_, effect, group) in self.effects.iter().filter(|(is_changed, ..)| is_changed[place]) {
+            record.group = group.unwrap_or(record.group);
+            record.priority_weight = self.first_weight.filter(|_| effect.goes_first).unwrap_or(record.priority_weight);
+            effect.apply(&mut record, &mut promise);
         }
-        changed
+        (record, promise)
+    }
+
+    fn workload(&self) -> Workload {
+        let Scenario { records, edges, assumptions, .. } = self.scenario;
+        Workload::of(records.len(), &|place| self.at(place).0, edges, *assumptions)
+    }
+
+    fn deadlines(&self, workload: &'a Workload) -> Deadlines<'a> {
+        Deadlines::of(workload, &|place| self.at(place).1, self.scenario.max_delay_seconds, self.scenario.cancelled)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Judges a replay by its tasks' due times.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::num::NonZeroU32;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::AtomicBool;
 
@@ -32,10 +33,20 @@ pub struct Allowance {
 
 #[derive(Debug, Clone, Copy)]
 struct Due {
+    /// Infinite if the task has no due time.
     at: f64,
     day: i32,
-    /// A place among the pools, and the task's weight there.
-    pool: Option<(u32, f64)>,
+    /// A place among the pools, counted from 1, and the task's weight there.
+    pool: Option<NonZeroU32>,
+    weight: f64,
+}
+
+impl Due {
+    const NEVER: Self = Self { at: f64::INFINITY, day: 0, pool: None, weight: 0.0 };
+
+    fn pool(&self) -> Option<(usize, f64)> {
+        self.pool.map(|pool| (pool.get() as usize - 1, self.weight))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -62,7 +73,7 @@ pub struct Deadlines<'a> {
     pub cancelled: &'a AtomicBool,
     pub timetable: Timetable<'a>,
     /// By task.
-    dues: Vec<Option<Due>>,
+    dues: Vec<Due>,
     /// By task: it is late if it ends after this. Every trial reads these, so they stand apart.
     last_ends: Vec<f64>,
     /// By pool: the weight that may be late.
@@ -104,40 +115,48 @@ impl<'a> Deadlines<'a> {
         max_delay_seconds: f64,
         cancelled: &'a AtomicBool,
     ) -> Self {
+        Self::of(workload, &|record| promises[record], max_delay_seconds, cancelled)
+    }
+
+    /// A large history's promises are read from its columns, as a list of them would take more memory.
+    pub fn of(
+        workload: &'a Workload,
+        promise_at: &(dyn Fn(usize) -> Option<Promise> + Sync),
+        max_delay_seconds: f64,
+        cancelled: &'a AtomicBool,
+    ) -> Self {
         let timetable = Timetable::new(workload);
-        let earliest_ends = &timetable.unlimited.end;
-        let promise_of = |task: usize| promises[workload.tasks[task].record as usize].as_ref();
-        let judge = |task: usize| {
-            let Some(promise) = promise_of(task) else { return (None, (f64::INFINITY, false)) };
-            let (earliest_end, due) = (earliest_ends[task], workload.seconds(promise.due_us));
+        let promise_of = |task: usize| promise_at(workload.tasks[task].record as usize);
+        let judge = |(task, &earliest_end): (usize, &f64)| {
+            let Some(promise) = promise_of(task) else { return (Due::NEVER, (f64::INFINITY, false)) };
+            let due = workload.seconds(promise.due_us);
             let at = if earliest_end > due { earliest_end + (earliest_end - due).min(max_delay_seconds) } else { due };
             let is_unfixable = earliest_end > due.min(workload.seconds(promise.promised_us)) + GRACE_SECONDS;
-            let pool = promise.allowance.map(|allowance| (0, allowance.weight));
-            (Some(Due { at, day: promise.day as i32, pool }), (at + GRACE_SECONDS, is_unfixable))
+            let pool = promise.allowance.and(Some(NonZeroU32::MIN));
+            (Due { at, day: promise.day as i32, pool, weight: 0.0 }, (at + GRACE_SECONDS, is_unfixable))
         };
         let (mut dues, (last_ends, are_unfixable)): (Vec<_>, (_, Vec<_>)) =
-            (0..workload.tasks.len()).into_par_iter().map(judge).unzip();
+            timetable.unlimited.end.par_iter().enumerate().map(judge).unzip();
         let unfixable =
             (0..).zip(are_unfixable).filter_map(|(task, is_unfixable)| is_unfixable.then_some(task)).collect();
         let (mut days, mut pools, mut allowed_weights) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
         let mut last_day = None;
-        for (task, due) in dues.iter_mut().enumerate().filter_map(|(task, due)| Some((task, due.as_mut()?))) {
+        for (task, due) in dues.iter_mut().enumerate().filter(|(_, due)| due.at.is_finite()) {
             days.extend(Some(due.day).filter(|day| last_day.replace(*day) != Some(*day)));
-            if let Some((place, _)) = &mut due.pool
-                && let Some(Allowance { pool, weight, late_share }) = promise_of(task).and_then(|it| it.allowance)
-            {
-                *place = *pools.entry(pool).or_insert_with(|| {
+            if let Some(Allowance { pool, weight, late_share }) = due.pool.and_then(|_| promise_of(task)?.allowance) {
+                let place = *pools.entry(pool).or_insert_with(|| {
                     allowed_weights.push(0.0);
-                    allowed_weights.len() as u32 - 1
+                    allowed_weights.len()
                 });
-                allowed_weights[*place as usize] += weight * late_share * (1.0 + 1e-9);
+                allowed_weights[place - 1] += weight * late_share * (1.0 + 1e-9);
+                (due.pool, due.weight) = (NonZeroU32::new(place as u32), weight);
             }
         }
         Self { workload, cancelled, timetable, dues, last_ends, allowed_weights, days: days.len(), unfixable }
     }
 
     fn dues(&self) -> impl Iterator<Item = (u32, &Due)> {
-        (0..).zip(&self.dues).filter_map(|(task, due)| Some((task, due.as_ref()?)))
+        (0..).zip(&self.dues).filter(|(_, due)| due.at.is_finite())
     }
 
     /// Each task that has a due time, with that time.
@@ -163,13 +182,12 @@ impl<'a> Deadlines<'a> {
 
     fn late_among(&self, ends: impl Iterator<Item = (u32, f64)>) -> Vec<Late> {
         let overdue = ends.filter(|&(task, end)| end > self.last_ends[task as usize]);
-        let mut late: Vec<(u32, f64, Due)> =
-            overdue.filter_map(|(task, end)| Some((task, end, self.dues[task as usize]?))).collect();
+        let mut late: Vec<(u32, f64, Due)> = overdue.map(|(task, end)| (task, end, self.dues[task as usize])).collect();
         late.par_sort_unstable_by(|one, other| one.2.at.total_cmp(&other.2.at).then(one.0.cmp(&other.0)));
         let mut weights_left = self.allowed_weights.clone();
-        late.iter().filter_map(|late| late.2.pool).for_each(|(pool, weight)| weights_left[pool as usize] -= weight);
+        late.iter().filter_map(|late| late.2.pool()).for_each(|(pool, weight)| weights_left[pool] -= weight);
         late.into_iter()
-            .filter(|(.., due)| due.pool.is_none_or(|(pool, _)| weights_left[pool as usize] < 0.0))
+            .filter(|(.., due)| due.pool().is_none_or(|(pool, _)| weights_left[pool] < 0.0))
             .map(|(task, end, due)| Late { task, day: due.day.into(), seconds: end - due.at })
             .collect()
     }
@@ -192,6 +210,21 @@ impl<'a> Deadlines<'a> {
         pooled.map(|(task, _)| (seconds(replayed, task) - seconds(&self.timetable.unlimited, task)).max(0.0)).collect()
     }
 
+    /// The verdict and the pooled waits, in no order, of a replay of which nothing else is kept.
+    pub fn trial(&self, supply: &Supply) -> Result<(Verdict, Vec<f64>)> {
+        let Replayed { ready: readies, end: ends, .. } = &self.timetable.unlimited;
+        let pick = |task: u32, [ready, _, end]: [f64; 3]| {
+            let place = task as usize;
+            let matters = self.dues[place].pool.is_some() || end > self.last_ends[place];
+            matters.then(|| (task, end, ((end - ready) - (ends[place] - readies[place])).max(0.0)))
+        };
+        let picked: Vec<(u32, f64, f64)> = self.timetable.simulated(supply, self.cancelled, pick)?.collect();
+        let pooled = picked.iter().filter(|(task, ..)| self.dues[*task as usize].pool.is_some());
+        let mut waits: Vec<f64> = pooled.map(|(.., wait)| *wait).collect();
+        waits.resize(self.dues.iter().filter(|due| due.pool.is_some()).count(), 0.0);
+        Ok((Verdict::of(&self.late_among(picked.into_iter().map(|(task, end, _)| (task, end)))), waits))
+    }
+
     pub fn replay(&self, supply: &Supply) -> Result<Replayed> {
         self.timetable.replay(supply, self.cancelled)
     }
@@ -199,14 +232,18 @@ impl<'a> Deadlines<'a> {
     /// For each total, its verdict and the share of its CU that is used from the first task's start to the last one's end.
     pub fn curve(&self, supply: &Supply, totals: &[f64]) -> Result<Vec<(Verdict, f64)>> {
         let work = self.workload.tasks.iter().fold(Resources::default(), |sum, task| sum + task.uses * task.work).cu();
+        let least_span = self.timetable.unlimited.end.iter().copied().fold(0.0, f64::max);
+        let pick = |task: u32, [.., end]: [f64; 3]| {
+            (end > self.last_ends[task as usize].min(least_span)).then_some((task, end))
+        };
         let point = |total_cu: &f64| {
             let supply = supply.scaled_to(*total_cu);
-            let replayed = self.replay(&supply)?;
-            let span = replayed.end.iter().copied().fold(0.0, f64::max);
+            let ends: Vec<(u32, f64)> = self.timetable.simulated(&supply, self.cancelled, pick)?.collect();
+            let span = ends.iter().map(|(_, end)| *end).fold(least_span, f64::max);
             let offered = span
                 .is_finite()
                 .then(|| supply.cu_seconds(self.workload.instant_us(0.0), self.workload.instant_us(span)));
-            Ok((self.verdict(&replayed), work / offered.unwrap_or(f64::NAN)))
+            Ok((Verdict::of(&self.late_among(ends.into_iter())), work / offered.unwrap_or(f64::NAN)))
         };
         totals.par_iter().map(point).collect()
     }
@@ -262,9 +299,9 @@ impl Observer for Watch<'_> {
         if at <= self.deadlines.last_ends[task as usize] || !self.is_late.insert(task) {
             return;
         }
-        let Some(due) = self.deadlines.dues[task as usize] else { return };
-        let Some((pool, weight)) = due.pool else { return self.late_days.extend([i64::from(due.day)]) };
-        let (weight_left, days) = &mut self.pools[pool as usize];
+        let due = self.deadlines.dues[task as usize];
+        let Some((pool, weight)) = due.pool() else { return self.late_days.extend([i64::from(due.day)]) };
+        let (weight_left, days) = &mut self.pools[pool];
         *weight_left -= weight;
         days.push(due.day.into());
         if *weight_left < 0.0 {

@@ -234,7 +234,7 @@ impl Pending {
 }
 
 async fn compute(query: &Query, state: SessionState, context: Arc<TaskContext>) -> Result<Stored> {
-    let mut store = Store::new(Arc::clone(&query.schema), &context);
+    let mut store = Store::new(Arc::clone(&query.schema), &context, context.memory_pool());
     if let Some(condition) = &query.condition {
         let batches = collect(state.create_physical_plan(condition).await?, Arc::clone(&context)).await?;
         if batches.iter().all(|batch| batch.num_rows() == 0) {

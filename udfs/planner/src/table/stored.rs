@@ -2,8 +2,7 @@
 //! column, so that a reader pays only for the columns that it needs.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::{
@@ -12,13 +11,13 @@ use datafusion::arrow::array::{
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::{cast, concat};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::arrow::ipc::reader::StreamDecoder;
+use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::scalar::copy_array_data;
 use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::common::{ScalarValue, exec_datafusion_err, exec_err, internal_datafusion_err};
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use datafusion::execution::{DiskManager, TaskContext};
 
 /// Of one table. `plan` has about ten at once.
@@ -44,7 +43,8 @@ enum Piece {
     Held(ArrayRef),
     /// One value throughout, as in many columns. The chunks share its memory.
     Repeated(ArrayRef),
-    Written(Arc<Mutex<File>>, Range<u64>),
+    /// With where it starts.
+    Written(Arc<Mutex<File>>, u64),
 }
 
 impl Stored {
@@ -82,6 +82,10 @@ impl Stored {
         values.all(|value| value.as_ref() == Some(&first)).then_some(first)
     }
 
+    pub(super) fn is_in_memory(&self) -> bool {
+        !self.chunks.iter().flat_map(|chunk| &chunk.columns).any(|piece| matches!(piece, Piece::Written(..)))
+    }
+
     /// These columns, under the names of `schema`. Nothing is copied.
     pub(super) fn select(&self, places: &[usize], schema: SchemaRef) -> Self {
         let select = |chunk: &Chunk| Chunk {
@@ -103,18 +107,15 @@ impl Stored {
 
 impl Piece {
     fn values(&self) -> Result<ArrayRef> {
-        let (file, place) = match self {
+        let (file, start) = match self {
             Self::Held(values) | Self::Repeated(values) => return Ok(Arc::clone(values)),
-            Self::Written(file, place) => (file, place),
+            Self::Written(file, start) => (file, start),
         };
-        let mut bytes = vec![0; (place.end - place.start) as usize];
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(place.start)).and_then(|_| file.read_exact(&mut bytes)).map_err(file_error)?;
-        drop(file);
+        file.seek(SeekFrom::Start(*start)).map_err(file_error)?;
         // SAFETY: these are bytes that `Store::keep` encoded, in a file that has no name for anyone else to open.
-        let mut decoder = unsafe { StreamDecoder::new().with_skip_validation(true) };
-        let batch = decoder.decode(&mut Buffer::from_vec(bytes))?;
-        Ok(Arc::clone(batch.ok_or_else(|| internal_datafusion_err!("a kept column is cut short"))?.column(0)))
+        let mut reader = unsafe { StreamReader::try_new(&mut *file, None)?.with_skip_validation(true) };
+        Ok(Arc::clone(reader.next().ok_or_else(|| internal_datafusion_err!("a kept column is cut short"))??.column(0)))
     }
 }
 
@@ -130,9 +131,8 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn new(schema: SchemaRef, context: &TaskContext) -> Self {
-        let reservation =
-            Arc::new(MemoryConsumer::new("a replay or a MATERIALIZED query").register(context.memory_pool()));
+    pub fn new(schema: SchemaRef, context: &TaskContext, pool: &Arc<dyn MemoryPool>) -> Self {
+        let reservation = Arc::new(MemoryConsumer::new("a replay or a MATERIALIZED query").register(pool));
         Self {
             repeated: vec![None; schema.fields().len()],
             stored: Stored { schema, chunks: Vec::new(), working_space: reservation.new_empty(), reservation },
@@ -212,7 +212,7 @@ impl Store {
         };
         file.lock().unwrap_or_else(PoisonError::into_inner).write_all(&encoded).map_err(file_error)?;
         self.written_bytes = place.end;
-        Ok(Piece::Written(Arc::clone(file), place))
+        Ok(Piece::Written(Arc::clone(file), place.start))
     }
 }
 

@@ -137,7 +137,7 @@ impl Model {
     }
 
     pub fn promises(&self, scope: Scope) -> Result<Vec<Option<Promise>>> {
-        promises(&self.tasks, scope)
+        Ok((0..self.tasks.count()).map(promises(&self.tasks, scope)?).collect())
     }
 
     /// What a new purchase must serve.
@@ -199,8 +199,8 @@ impl Model {
     }
 
     pub fn bare_deadlines<'a>(&'a self, workload: &'a Workload, scope: Scope) -> Result<Deadlines<'a>> {
-        let (promises, cancelled) = (self.promises(scope)?, self.statement.cancelled());
-        let deadlines = Deadlines::new(workload, &promises, self.max_delay_seconds, cancelled);
+        let (promises, cancelled) = (promises(&self.tasks, scope)?, self.statement.cancelled());
+        let deadlines = Deadlines::of(workload, &promises, self.max_delay_seconds, cancelled);
         self.check_all_end(workload, &deadlines.timetable.unlimited.end)?;
         Ok(deadlines)
     }

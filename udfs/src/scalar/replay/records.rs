@@ -152,12 +152,13 @@ impl<'a> Records<'a> {
     }
 }
 
-pub fn promises(tasks: &Rows, scope: Scope) -> Result<Vec<Option<Promise>>> {
+/// Gives the promise in a row.
+pub fn promises(tasks: &Rows, scope: Scope) -> Result<impl Fn(usize) -> Option<Promise> + Sync + use<>> {
     let [promised, dues, days, pools] =
         tasks.cells::<Int64Type, 4>(["promised_time", "due_time", "plan_day", "pool"])?;
     let [works, weights, late_shares] =
         tasks.cells::<Float64Type, 3>([scope.column(), "pool_weight", "pool_late_share"])?;
-    let promise = |row: usize| {
+    Ok(move |row: usize| {
         let (due_us, work) = (dues.at(row)?, works.at(row)?);
         let allowance = pools.at(row).map(|pool| Allowance {
             pool,
@@ -170,6 +171,5 @@ pub fn promises(tasks: &Rows, scope: Scope) -> Result<Vec<Option<Promise>>> {
             day: days.at(row).unwrap_or_default(),
             allowance,
         })
-    };
-    Ok((0..tasks.count()).into_par_iter().map(promise).collect())
+    })
 }

@@ -93,11 +93,10 @@ pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         let deadlines =
             current_deadlines.as_ref().filter(|_| are_current.value(row) == 1).unwrap_or(&planned_deadlines);
         let supply = model.supply_of(reserved.value(row), &purchases.column("elastic")?, row)?;
-        let replayed = deadlines.replay(&supply).map_err(refused)?;
-        let verdict = deadlines.verdict(&replayed);
+        let (verdict, waits) = deadlines.trial(&supply).map_err(refused)?;
         let is_on_time = verdict.late_days <= deadlines.late_days_allowed(on_time);
         let counts = [deadlines.days, deadlines.days - verdict.late_days, is_on_time.into()];
-        Ok((counts, quantile(&deadlines.pooled_waits(&replayed), 0.95), verdict.worst))
+        Ok((counts, quantile(&waits, 0.95), verdict.worst))
     };
     let trials = (0..purchases.count()).into_par_iter().map(trial).collect::<Result<Vec<_>>>()?;
     let counts = [0, 1, 2].map(|column| integers(trials.iter().map(|trial| trial.0[column] as i64)));

@@ -143,7 +143,9 @@ fn windows(workload: &Workload, is_member: impl Fn(&Task) -> bool) -> Vec<Window
         end: it.recorded_end + BLUR_SECONDS,
         work: it.work,
     };
-    members.map(window).collect()
+    let mut windows = Vec::with_capacity(workload.tasks.len());
+    windows.extend(members.map(window));
+    windows
 }
 
 /// Runs of windows that have no time in common.
