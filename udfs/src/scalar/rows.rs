@@ -12,6 +12,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Field, Fields, Float64Type, Int64Type, UInt64Type};
 use datafusion::common::exec_datafusion_err;
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryReservation;
 use rayon::prelude::*;
 
 /// A dependency's two ids, and their places among the tasks.
@@ -21,7 +22,10 @@ pub const EDGE_BYTES: usize = 40;
 pub enum Rows {
     Listed(StructArray),
     /// A column is read each time that it is asked for.
-    Stored(Arc<Stored>),
+    Stored {
+        rows: Arc<Stored>,
+        _working_space: MemoryReservation,
+    },
 }
 
 /// A column of numbers. If they are all alike, it holds one.
@@ -64,8 +68,7 @@ impl Rows {
     pub fn given(value: &ArrayRef, bytes_a_row: usize, statement: &Statement) -> Result<Self> {
         let Some(numbers) = value.as_primitive_opt::<UInt64Type>() else { return Self::listed(value, 0) };
         let rows: Arc<Stored> = statement.take(numbers.value(0)).ok_or_else(private_kernel_error)?;
-        rows.reserve(bytes_a_row)?;
-        Ok(Self::Stored(rows))
+        Ok(Self::Stored { _working_space: rows.reserve(bytes_a_row)?, rows })
     }
 
     /// The table in one row of a column of lists.
@@ -78,14 +81,14 @@ impl Rows {
     pub fn count(&self) -> usize {
         match self {
             Self::Listed(rows) => rows.len(),
-            Self::Stored(rows) => rows.rows(),
+            Self::Stored { rows, .. } => rows.rows(),
         }
     }
 
     pub fn column(&self, name: &str) -> Result<ArrayRef> {
         match self {
             Self::Listed(rows) => rows.column_by_name(name).cloned().ok_or_else(private_kernel_error),
-            Self::Stored(rows) => rows.column(name),
+            Self::Stored { rows, .. } => rows.column(name),
         }
     }
 
@@ -93,13 +96,13 @@ impl Rows {
     pub fn pieces(&self, name: &str) -> Result<Box<dyn Iterator<Item = Result<ArrayRef>> + '_>> {
         Ok(match self {
             Self::Listed(_) => Box::new(std::iter::once(self.column(name))),
-            Self::Stored(rows) => Box::new(rows.pieces(name)?),
+            Self::Stored { rows, .. } => Box::new(rows.pieces(name)?),
         })
     }
 
     pub fn cells<T: ArrowPrimitiveType, const COUNT: usize>(&self, names: [&str; COUNT]) -> Result<[Cells<T>; COUNT]> {
         let cells = |name: &str| {
-            let constant = if let Self::Stored(rows) = self { rows.constant(name) } else { None };
+            let constant = if let Self::Stored { rows, .. } = self { rows.constant(name) } else { None };
             Ok(Cells(cast(&constant.map_or_else(|| self.column(name), Ok)?, &T::DATA_TYPE)?.as_primitive().clone()))
         };
         names.into_par_iter().map(cells).collect::<Result<Vec<_>>>()?.try_into().map_err(|_| private_kernel_error())

@@ -24,7 +24,8 @@ pub fn machine_memory_bytes() -> Option<usize> {
 }
 
 /// From now on, work that takes the process past the limit is stopped. If it grows on regardless, the process ends.
-pub fn watch_memory(limit_bytes: usize) {
+/// `give_back` has the allocator return the freed memory that it keeps for later.
+pub fn watch_memory(limit_bytes: usize, give_back: fn()) {
     let Ok(pid) = get_current_pid() else { return };
     let most_bytes = limit_bytes as u64 + ALLOWANCE_BYTES;
     std::thread::spawn(move || {
@@ -36,6 +37,9 @@ pub fn watch_memory(limit_bytes: usize) {
             let bytes = system.process(pid).map_or(0, |process| process.memory());
             // What an earlier statement left is not held against the next, unless that adds to it.
             let has_grown = bytes > std::mem::replace(&mut bytes_before, bytes) + (1 << 20);
+            if bytes > limit_bytes as u64 && has_grown {
+                give_back();
+            }
             if bytes > most_bytes && has_grown {
                 let error = format!("{OUT_OF_MEMORY} (the process has reached {} MB)", bytes >> 20);
                 let error = Error::Sql(SqlFault::OutOfMemory, error);

@@ -238,6 +238,7 @@ struct Changed<'a> {
 }
 
 impl<'a> Changed<'a> {
+    #[inline(always)]
     fn at(&self, place: usize) -> (Recorded, Option<Promise>) {
         let (mut record, mut promise) = (self.scenario.records[place], self.scenario.promises[place]);
         if self.first_weight.is_some() {

@@ -1,18 +1,23 @@
-//! A result that later statements read as a table. As of a `MATERIALIZED` query, only a part of a large one stays in memory.
+//! A result that later statements read as a table. As with a `MATERIALIZED` query, only a part of a large one stays in memory.
 
+use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::datasource::MemTable;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::datasource::source::{DataSource, DataSourceExec};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_expr::projection::ProjectionExprs;
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
 use futures::{TryStreamExt, stream};
 
 use super::stored::{Store, Stored};
@@ -37,13 +42,7 @@ pub async fn keep(mut batches: SendableRecordBatchStream, most_rows: usize, cont
             store.push(&batch)?;
         }
     }
-    let stored = store.finish();
-    // The engine knows the size of its own kind of table, and orders joins by it.
-    let table: Arc<dyn TableProvider> = match stored.is_in_memory() {
-        true => Arc::new(MemTable::try_new(schema, vec![stored.into_batches().collect::<Result<_>>()?])?),
-        false => Arc::new(Table { stored, schema }),
-    };
-    Ok(Kept { table, rows })
+    Ok(Kept { table: Arc::new(Table { stored: store.finish(), schema }), rows })
 }
 
 #[derive(Debug)]
@@ -67,23 +66,55 @@ impl TableProvider for Table {
         _: &dyn Session,
         projection: Option<&Vec<usize>>,
         _filters: &[Expr],
-        limit: Option<usize>,
+        _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = Arc::new(self.schema.project(&columns)?);
-        let selected = Self { stored: self.stored.select(&columns, Arc::clone(&schema)), schema: Arc::clone(&schema) };
-        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![Arc::new(selected)], None, [], false, limit)?))
+        Ok(DataSourceExec::from_data_source(Self { stored: self.stored.select(&columns, Arc::clone(&schema)), schema }))
     }
 }
 
-impl PartitionStream for Table {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+impl DataSource for Table {
+    fn open(&self, _partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let columns: Vec<usize> = (0..self.schema.fields().len()).collect();
         let batches = self.stored.select(&columns, Arc::clone(&self.schema)).into_batches();
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), stream::iter(batches)))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), stream::iter(batches))))
+    }
+
+    /// The engine orders joins by these.
+    fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
+        let statistics = Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(self.stored.rows()));
+        Ok(Arc::new(statistics.with_total_byte_size(Precision::Inexact(self.stored.bytes()))))
+    }
+
+    fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "kept_rows={}", self.stored.rows())
+    }
+
+    fn output_partitioning(&self) -> Partitioning {
+        Partitioning::UnknownPartitioning(1)
+    }
+
+    fn eq_properties(&self) -> EquivalenceProperties {
+        EquivalenceProperties::new(Arc::clone(&self.schema))
+    }
+
+    fn with_fetch(&self, _: Option<usize>) -> Option<Arc<dyn DataSource>> {
+        None
+    }
+
+    fn fetch(&self) -> Option<usize> {
+        None
+    }
+
+    fn try_swapping_with_projection(&self, _: &ProjectionExprs) -> Result<Option<Arc<dyn DataSource>>> {
+        Ok(None)
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
     }
 }

@@ -10,7 +10,7 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::{cast, concat};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::scalar::copy_array_data;
@@ -22,14 +22,13 @@ use datafusion::execution::{DiskManager, TaskContext};
 
 /// Of one table. `plan` has about ten at once.
 const MOST_HELD_BYTES: usize = 16 << 20;
+const USUAL_TEXT_BYTES: usize = 32;
 
 #[derive(Debug)]
 pub struct Stored {
     schema: SchemaRef,
     chunks: Vec<Chunk>,
     reservation: Arc<MemoryReservation>,
-    /// For what a kernel builds from the rows.
-    working_space: MemoryReservation,
 }
 
 #[derive(Debug)]
@@ -52,9 +51,11 @@ impl Stored {
         self.chunks.iter().map(|chunk| chunk.rows).sum()
     }
 
-    /// Counts this much for each row against the memory limit, for as long as the rows are kept.
-    pub fn reserve(&self, bytes_a_row: usize) -> Result<()> {
-        self.working_space.try_grow(self.rows() * bytes_a_row)
+    /// Counts this much for each row against the memory limit, until the result is dropped.
+    pub fn reserve(&self, bytes_a_row: usize) -> Result<MemoryReservation> {
+        let reservation = self.reservation.new_empty();
+        reservation.try_grow(self.rows() * bytes_a_row)?;
+        Ok(reservation)
     }
 
     /// The column in pieces, each of which is read when its turn comes.
@@ -82,8 +83,10 @@ impl Stored {
         values.all(|value| value.as_ref() == Some(&first)).then_some(first)
     }
 
-    pub(super) fn is_in_memory(&self) -> bool {
-        !self.chunks.iter().flat_map(|chunk| &chunk.columns).any(|piece| matches!(piece, Piece::Written(..)))
+    /// About as much as its rows take in memory.
+    pub(super) fn bytes(&self) -> usize {
+        let bytes_a_row = |field: &FieldRef| field.data_type().primitive_width().unwrap_or(USUAL_TEXT_BYTES);
+        self.rows() * self.schema.fields().iter().map(bytes_a_row).sum::<usize>()
     }
 
     /// These columns, under the names of `schema`. Nothing is copied.
@@ -92,8 +95,7 @@ impl Stored {
             rows: chunk.rows,
             columns: places.iter().map(|&place| chunk.columns[place].clone()).collect(),
         };
-        let (reservation, working_space) = (Arc::clone(&self.reservation), self.reservation.new_empty());
-        Self { schema, chunks: self.chunks.iter().map(select).collect(), reservation, working_space }
+        Self { schema, chunks: self.chunks.iter().map(select).collect(), reservation: Arc::clone(&self.reservation) }
     }
 
     pub(super) fn into_batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
@@ -135,7 +137,7 @@ impl Store {
         let reservation = Arc::new(MemoryConsumer::new("a replay or a MATERIALIZED query").register(pool));
         Self {
             repeated: vec![None; schema.fields().len()],
-            stored: Stored { schema, chunks: Vec::new(), working_space: reservation.new_empty(), reservation },
+            stored: Stored { schema, chunks: Vec::new(), reservation },
             chunk_rows: context.session_config().batch_size(),
             disk: Arc::clone(&context.runtime_env().disk_manager),
             written_bytes: 0,
