@@ -30,7 +30,8 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 fn timed_dependencies(call: &Call) -> Result<Vec<ArrayRef>> {
-    let (tasks, zone) = (Rows::listed(&call.raw(0)?, 0)?, call.zone()?);
+    // Ties between parents go by this order, which must not be that of the file.
+    let (tasks, zone) = (Rows::listed(&call.raw(0)?, 0)?.sorted(["end_time", "task_id"])?, call.zone()?);
     let (attempts, ids) = (attempts(&tasks)?, tasks.texts("task_id")?);
     let zone = Tabled::around(&zone, tasks.integers("start_time")?.values());
     let max_gap_us = (call.doubles(1)?.value(0) * SECOND_US as f64) as i64;

@@ -8,7 +8,7 @@ use datafusion::arrow::array::{
     new_empty_array,
 };
 use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::compute::cast;
+use datafusion::arrow::compute::{SortColumn, cast, lexsort_to_indices, take};
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Field, Fields, Float64Type, Int64Type, UInt64Type};
 use datafusion::common::exec_datafusion_err;
 use datafusion::error::Result;
@@ -76,6 +76,14 @@ impl Rows {
         let list = lists.as_list_opt::<i32>().ok_or_else(private_kernel_error)?;
         let rows = if list.is_null(row) { new_empty_array(&list.value_type()) } else { list.value(row) };
         rows.as_struct_opt().cloned().map(Self::Listed).ok_or_else(private_kernel_error)
+    }
+
+    /// In the order of these columns.
+    pub fn sorted(&self, names: [&str; 2]) -> Result<Self> {
+        let Self::Listed(rows) = self else { return Err(private_kernel_error()) };
+        let key = |name: &&str| Ok(SortColumn { values: self.column(name)?, options: None });
+        let order = lexsort_to_indices(&names.iter().map(key).collect::<Result<Vec<_>>>()?, None)?;
+        Ok(Self::Listed(take(rows, &order, None)?.as_struct().clone()))
     }
 
     pub fn count(&self) -> usize {

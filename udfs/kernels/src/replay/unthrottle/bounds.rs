@@ -75,7 +75,7 @@ fn least_fit(windows: &[Window], workload: &Workload) -> f64 {
         fits
     };
     // Ample CU are quick to try, as nothing queues, so the search comes from above.
-    let mean_cu = work / span_seconds;
+    let mean_cu = (work / span_seconds).max(f64::MIN_POSITIVE);
     let (mut too_few, mut enough) = (8.0 * mean_cu, 16.0 * mean_cu);
     while enough > 2.0 * mean_cu && fits(too_few) {
         (too_few, enough) = (if too_few > 2.0 * mean_cu { too_few / 2.0 } else { mean_cu / 2.0 }, too_few);
