@@ -189,3 +189,21 @@ async fn the_http_store_refuses_an_answer_of_unstated_length() {
 async fn intervals_are_compared_field_by_field() {
     assert_eq!(rows("SELECT INTERVAL '48 hours' > INTERVAL '1 day'").await, "false");
 }
+
+#[tokio::test]
+async fn the_sort_below_an_inner_offset_is_dropped() {
+    let sql = "SELECT sum(w) FROM (SELECT value AS v, value + 0 AS w FROM range(10) ORDER BY v DESC OFFSET 3) AS rest";
+    assert_eq!(rows(sql).await, "42");
+    assert_eq!(Folder::new().csv(&["-c", sql]), "sum(rest.w)\n21\n");
+}
+
+#[tokio::test]
+async fn a_nested_loop_join_without_memory_runs_its_input_again() {
+    let sql = "SELECT count(*) FROM (SELECT value * value AS a FROM range(400000) WHERE value % 7 > 0) JOIN range(800000) ON a + value < 0";
+    let settings = "SET datafusion.execution.target_partitions = 2; SET datafusion.runtime.memory_limit = '1M'";
+    let outcome = tokio::spawn(async move { try_rows(&format!("{settings}; {sql}")).await }).await;
+    assert!(format!("{outcome:?}").contains("partition not used yet"), "{outcome:?}");
+    Folder::new()
+        .run(&["--threads", "2", "--memory-limit", "1M", "-c", sql])
+        .failed_with(&["--memory-limit", "a join"]);
+}

@@ -4,6 +4,8 @@ mod casts;
 mod guards;
 mod keys;
 mod memory;
+mod nested_loops;
+mod offsets;
 mod times;
 mod totals;
 
@@ -30,6 +32,8 @@ pub fn correct_sql(session: &SessionContext) {
     times::correct_functions(session, &zone);
     rebuild(session, |state| state.with_type_planner(Arc::new(times::Instants { zone })));
     session.add_analyzer_rule(Arc::new(casts::CorrectCasts));
+    session.add_analyzer_rule(Arc::new(offsets::LimitOffsets));
+    rebuild(session, |state| state.with_physical_optimizer_rule(Arc::new(nested_loops::ReadOnce)));
     let state = session.state_ref();
     let mut state = state.write();
     let options = state.config_mut().options_mut();
