@@ -54,9 +54,12 @@ fn duckdb_time(folder: &Path, sql: &str, afterwards: &[&str]) -> Run {
 }
 
 fn median_of(times: usize, run: impl Fn() -> Run) -> Run {
-    let mut runs: Vec<Run> = (0..times).map(|_| run()).collect();
+    median((0..times).map(|_| run()).collect())
+}
+
+fn median(mut runs: Vec<Run>) -> Run {
     runs.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-    runs.swap_remove(times / 2)
+    runs.swap_remove(runs.len() / 2)
 }
 
 fn compare(what: &str, ours: &Run, theirs: &Run) {

@@ -4,7 +4,7 @@ use std::io::Result;
 use std::path::Path;
 
 use crate::support::{Run, capsql, capsql_command};
-use crate::{duckdb, duckdb_time, median_of};
+use crate::{duckdb, duckdb_time, median, median_of};
 
 pub const MILLION_TASKS_A_DAY: usize = 66_667;
 const SOURCE: [&str; 2] = ["--source", "tasks=tasks.parquet"];
@@ -18,9 +18,7 @@ pub fn generate(folder: &Path, tasks_a_day: usize, days: usize) -> f64 {
 }
 
 fn load_and_sort(folder: &Path) -> Run {
-    let run = median_of(5, || duckdb_time(folder, "FROM 'tasks.parquet' ORDER BY start_time", &[]));
-    run.show("baseline, DuckDB loads and sorts them", &run);
-    run
+    median_of(5, || duckdb_time(folder, "FROM 'tasks.parquet' ORDER BY start_time", &[]))
 }
 
 pub fn plan_sql(current_cu: f64) -> String {
@@ -36,28 +34,38 @@ pub fn plan(folder: &Path, current_cu: f64, flags: &[&str]) -> Run {
 pub fn run(folder: &Path) -> Result<()> {
     let current_cu = generate(folder, MILLION_TASKS_A_DAY / 10, 15);
     let tenth = median_of(3, || plan(folder, current_cu, &[]));
-    tenth.show("plan of 100,000 tasks", &load_and_sort(folder));
+    let baseline = load_and_sort(folder);
+    baseline.show("baseline, DuckDB loads and sorts 100,000", &baseline);
+    tenth.show("plan of 100,000", &baseline);
 
     let current_cu = generate(folder, MILLION_TASKS_A_DAY, 15);
-    let million = median_of(3, || plan(folder, current_cu, &[]));
-    million.show("plan of a million", &load_and_sort(folder));
-    million.show("the same, beside that of 100,000", &tenth);
-    let alone = plan(folder, current_cu, &["--threads", "1"]);
-    assert_eq!(alone.stdout, million.stdout);
-    alone.show("on one thread, beside plan", &million);
-
+    let first = plan(folder, current_cu, &[]);
     let given = format!("current_cu={current_cu}");
     // On what the history needs without headroom, the drafted groups are late and there is something to tune.
-    let total = format!("total_cu={}", (million.number(3, 3) / 1.2).ceil());
-    let commands: [&[&str]; 4] = [
-        &["check", "--as-of", "2026-03-17"],
-        &["run", "tune_quotas", "--arg", &total],
-        &["run", "savings"],
-        &["report", "-o", "report.html"],
+    let total = format!("total_cu={}", (first.number(3, 3) / 1.2).ceil());
+    let command =
+        |arguments: &[&str]| Run::of(capsql_command(folder).args(SOURCE).args(arguments).args(["--arg", &given]));
+    let jobs: [(&str, &dyn Fn() -> Run); 7] = [
+        ("baseline, DuckDB loads and sorts a million", &|| load_and_sort(folder)),
+        ("plan of a million", &|| plan(folder, current_cu, &[])),
+        ("on one thread", &|| plan(folder, current_cu, &["--threads", "1"])),
+        ("check", &|| command(&["check", "--as-of", "2026-03-17"])),
+        ("tune_quotas", &|| command(&["run", "tune_quotas", "--arg", &total])),
+        ("savings", &|| command(&["run", "savings"])),
+        ("report", &|| command(&["report", "-o", "report.html"])),
     ];
-    for command in commands {
-        let run = Run::of(capsql_command(folder).args(SOURCE).args(command).args(["--arg", &given]));
-        run.show(&format!("{}, beside plan", command[usize::from(command[0] == "run")]), &million);
+    // They take turns, so that a slow minute of the machine does not fall on one of them.
+    let mut runs: [Vec<Run>; 7] = Default::default();
+    for _ in 0..3 {
+        runs.iter_mut().zip(jobs).for_each(|(runs, (_, job))| runs.push(job()));
+    }
+    let [baseline, million, others @ ..] = runs.map(median);
+    assert_eq!(others[0].stdout, million.stdout);
+    baseline.show(jobs[0].0, &baseline);
+    million.show(jobs[1].0, &baseline);
+    million.show("the same, beside that of 100,000", &tenth);
+    for (run, (name, _)) in others.iter().zip(&jobs[2..]) {
+        run.show(&format!("{name}, beside plan"), &million);
     }
     Ok(())
 }

@@ -46,6 +46,15 @@ fn a_block_is_skipped_with_what_it_reads_and_another_may_stand_in() {
 }
 
 #[test]
+fn a_named_result_that_is_too_large_for_memory_is_whole() {
+    let folder = project_with(
+        "```sql\n-- name: big\n-- show: none\nSELECT value, concat(repeat('x', 500), value) AS text FROM range(50000)\n```\n
+```sql\nSELECT count(*) AS tasks, sum(value) AS total, count(*) FILTER (WHERE substr(text, 501) = concat(value)) AS alike FROM big\n```\n",
+    );
+    assert_has(&own(&folder, &[]).succeeded().stdout, &["| 50,000 | 1,249,975,000 | 50,000 |"]);
+}
+
+#[test]
 fn mistakes_are_named_with_their_place() {
     let folder = project_with("");
     for (block, parts) in [

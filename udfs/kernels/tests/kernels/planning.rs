@@ -3,10 +3,10 @@ use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, SECOND_US};
 use capsql_kernels::planning::{
-    Allowance, Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, SLOT_US, Scenario, cheapest_elastic,
-    find_savings, least_capacity,
+    Allowance, Bounds, Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, SLOT_US, Scenario,
+    cheapest_elastic, find_savings, least_capacity, tune_quotas,
 };
-use capsql_kernels::replay::{Assumptions, Policy, Recorded, Supply, Workload, replay, unthrottle};
+use capsql_kernels::replay::{Assumptions, Plan, Policy, Quota, Recorded, Supply, Workload, replay, unthrottle};
 use chrono::Utc;
 
 use crate::pool;
@@ -126,6 +126,16 @@ fn the_least_capacity_passes_and_one_cu_fewer_fails() {
         assert!((1..=20).all(|percent| late_dates(above(percent)) <= late_days_allowed));
         assert_eq!(late_dates(least.total_cu.unwrap()), least.late_days);
         assert!(late_dates(least.total_cu.unwrap() - 1) > late_days_allowed);
+
+        // A trial keeps only a part of a replay, which must be enough.
+        let short = pool(least.total_cu.unwrap() as f64 * 0.8, Policy::Fifo);
+        let whole = replay(&workload, &short, &GO_ON, &mut ()).unwrap();
+        let ((verdict, mut waits), mut whole_waits) =
+            (deadlines.trial(&short).unwrap(), deadlines.pooled_waits(&whole));
+        [&mut waits, &mut whole_waits].into_iter().for_each(|waits| waits.sort_by(f64::total_cmp));
+        assert!(verdict.late_tasks > 0 && verdict.late_tasks == deadlines.verdict(&whole).late_tasks);
+        assert_eq!(waits.len(), whole_waits.len());
+        assert!(waits.iter().zip(whole_waits).all(|(wait, whole)| (wait - whole).abs() < 1e-3));
     }
 }
 
@@ -189,6 +199,36 @@ fn a_change_that_is_first_tried_on_a_few_days_saves_what_it_does_on_all() {
         changes.iter().map(need_after).enumerate().filter(|(_, cu)| *cu <= before - before / 100).collect();
     assert!((1..=2).contains(&expected.len()), "{expected:?}");
     assert_eq!(savings.iter().map(|it| (it.changes[0], it.priced.needed_cu)).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn tuning_goes_on_to_another_day_once_the_worst_is_on_time() {
+    // A group of at most 20 CU needs 40 for two tasks on one day, and 90 for one on the next. Markers make each day so large
+    // that changes are first tried on it alone.
+    let task = |day: i64, second: i64, cores: f64| Recorded {
+        start_us: day * DAY_US + second * SECOND_US,
+        end_us: day * DAY_US + (second + 100) * SECOND_US,
+        cpu_seconds: 100.0 * cores,
+        group: 1,
+        ..Recorded::default()
+    };
+    let markers = (0..220_000).map(|number| task(number % 2, 1 + number / 20, 0.0));
+    let mut tasks: Vec<Recorded> =
+        [task(0, 0, 20.0), task(0, 0, 20.0), task(1, 0, 90.0)].into_iter().chain(markers).collect();
+    (0..).zip(&mut tasks).for_each(|(rank, task)| task.id_rank = rank);
+    let promise = |task: &Recorded| {
+        let due_us = task.end_us + SECOND_US;
+        Some(Promise { promised_us: due_us, due_us, day: due_us / DAY_US, allowance: None })
+    };
+    let workload = Workload::new(&tasks, &[], Assumptions::default());
+    let deadlines = Deadlines::new(&workload, &tasks.iter().map(promise).collect::<Vec<_>>(), 0.0, &GO_ON);
+    let quota =
+        |min_cu, max_cu| Quota { min_cu, max_cu, is_exclusive: false, elastic_weight: None, policy: Policy::Fair };
+    let plans = vec![Plan { from_time_us: 0, quotas: vec![quota(90.0, 100.0), quota(10.0, 20.0)], routes: vec![0, 1] }];
+    let bounds = Bounds { least_min_cu: 5.0, most_min_cu: 20.0, least_max_cu: 20.0 };
+    let (quotas, before, after) =
+        tune_quotas(&deadlines, &Supply { plans, ..pool(100.0, Policy::Fair) }, bounds).unwrap();
+    assert_eq!((deadlines.timetable.parts(), before.late_tasks, after.late_tasks, quotas[1].max_cu), (2, 3, 0, 95.0));
 }
 
 #[test]
