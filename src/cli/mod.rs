@@ -1,5 +1,6 @@
 //! Reads the command line, runs the command, and returns the exit status.
 
+mod allocator;
 mod archive;
 mod commands;
 mod flags;
@@ -86,9 +87,11 @@ fn dispatch(mut command_line: CommandLine) -> Result<Verdict> {
         matches!(command, Some(Command::Serve { .. } | Command::Cluster { .. } | Command::Bench { .. }));
     if !is_long_running {
         settings.memory_limit_bytes = settings.memory_limit_bytes.or(machine_memory_bytes().map(|bytes| bytes / 4 * 3));
-        // SAFETY: it takes no pointer, and any thread may call it at any time.
-        let give_back = || unsafe { libmimalloc_sys::mi_collect(true) };
-        settings.memory_limit_bytes.into_iter().for_each(|bytes| watch_memory(bytes, give_back));
+        allocator::keep_freed_memory_for_a_while();
+        settings
+            .memory_limit_bytes
+            .into_iter()
+            .for_each(|bytes| watch_memory(bytes, allocator::give_back_freed_memory));
     }
     // `cluster` and `bench` handle signals themselves, because they must shut down in a certain order.
     if !matches!(command, Some(Command::Cluster { .. } | Command::Bench { .. })) {
