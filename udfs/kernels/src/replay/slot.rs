@@ -65,6 +65,6 @@ impl Slot {
 pub(super) fn prefetch(slots: &[Slot], slot: u32) {
     if let Some(slot) = slots.get(slot as usize) {
         prefetch_index(std::slice::from_ref(slot), 0);
-        prefetch_index(&slot.edges, 0);
+        prefetch_index(slot.edges.as_slice(), 0);
     }
 }
