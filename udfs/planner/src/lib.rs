@@ -44,7 +44,7 @@ pub use crate::suggest::{did_you_mean, is_misspelling};
 use crate::table::CallPlanner;
 pub use crate::table::{
     Column, Definition, Entry, Help, Kept, KnownTables, Library, Parameter, ParameterType, Stored, conform,
-    expand_materialized, is_keyword, keep, literal, parse_columns, schema_of, without_foreign_text,
+    expand_materialized, is_keyword, keep, literal, nullable_schema, parse_columns, schema_of, without_foreign_text,
 };
 pub use crate::values::{
     Clue, Fault, Mark, Spelling, ValueType, as_json, convert, from_texts, is_null_word, session_zone,

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use capsql_planner::nullable_schema;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::datasource::MemTable;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -64,9 +65,7 @@ impl Rows {
 
     /// The rows that are held, for SQL to read.
     pub fn table(&self) -> Result<MemTable> {
-        // A plan may promise no NULL where its batches don't.
-        let fields = self.schema.fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = nullable_schema(self.schema.fields());
         let mut batches = Vec::new();
         for batch in &self.batches {
             batches.push(RecordBatch::try_new(Arc::clone(&schema), batch.columns().to_vec())?);

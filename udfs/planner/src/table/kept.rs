@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
@@ -20,7 +20,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
 use futures::{TryStreamExt, stream};
 
-use super::stored::{Store, Stored};
+use super::stored::{Store, Stored, nullable_schema};
 
 pub struct Kept {
     pub table: Arc<dyn TableProvider>,
@@ -29,30 +29,20 @@ pub struct Kept {
 }
 
 pub async fn keep(mut batches: SendableRecordBatchStream, most_rows: usize, context: &TaskContext) -> Result<Kept> {
-    // A plan may promise no NULL where its batches don't.
-    let given = batches.schema();
-    let fields = given.fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
     // What outlives its statement must not starve the operators of the later ones.
     let pool: Arc<dyn MemoryPool> = Arc::new(UnboundedMemoryPool::default());
-    let (mut store, mut rows) = (Store::new(Arc::clone(&schema), context, &pool), 0);
+    let (mut store, mut rows) = (Store::new(nullable_schema(batches.schema().fields()), context, &pool), 0);
     while let Some(batch) = batches.try_next().await? {
         rows += batch.num_rows();
         if rows <= most_rows {
             store.push(&batch)?;
         }
     }
-    Ok(Kept { table: Arc::new(Table { stored: store.finish(), schema }), rows })
-}
-
-#[derive(Debug)]
-struct Table {
-    stored: Stored,
-    schema: SchemaRef,
+    Ok(Kept { table: Arc::new(store.finish()), rows })
 }
 
 #[async_trait]
-impl TableProvider for Table {
+impl TableProvider for Stored {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
@@ -70,25 +60,24 @@ impl TableProvider for Table {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = Arc::new(self.schema.project(&columns)?);
-        Ok(DataSourceExec::from_data_source(Self { stored: self.stored.select(&columns, Arc::clone(&schema)), schema }))
+        Ok(DataSourceExec::from_data_source(self.select(&columns, schema)))
     }
 }
 
-impl DataSource for Table {
+impl DataSource for Stored {
     fn open(&self, _partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let columns: Vec<usize> = (0..self.schema.fields().len()).collect();
-        let batches = self.stored.select(&columns, Arc::clone(&self.schema)).into_batches();
+        let batches = self.clone().into_batches();
         Ok(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), stream::iter(batches))))
     }
 
     /// The engine orders joins by these.
     fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
-        let statistics = Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(self.stored.rows()));
-        Ok(Arc::new(statistics.with_total_byte_size(Precision::Inexact(self.stored.bytes()))))
+        let statistics = Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(self.rows()));
+        Ok(Arc::new(statistics.with_total_byte_size(Precision::Inexact(self.bytes()))))
     }
 
     fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "kept_rows={}", self.stored.rows())
+        write!(out, "kept_rows={}", self.rows())
     }
 
     fn output_partitioning(&self) -> Partitioning {

@@ -27,7 +27,7 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::deferred::Deferred;
-use super::stored::{Store, Stored};
+use super::stored::{Store, Stored, nullable_schema};
 use crate::statement::Statement;
 
 /// The table function that `AS MATERIALIZED` becomes.
@@ -96,9 +96,7 @@ impl Materialized {
     ) -> Result<Self> {
         // Until its types are coerced, a union claims those of its first branch.
         let plan = TypeCoercion::new().analyze(plan, options)?;
-        let fields =
-            plan.schema().fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = nullable_schema(plan.schema().fields());
         let query = Arc::new(Query { condition, plan, deferred, schema });
         Ok(Self { query, is_handed_over: false, latest: Mutex::default() })
     }

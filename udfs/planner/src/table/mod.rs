@@ -24,4 +24,4 @@ pub use self::help::Help;
 pub use self::kept::{Kept, keep};
 pub use self::library::{Entry, KnownTables, Library};
 pub use self::planner::CallPlanner;
-pub use self::stored::{Stored, without_foreign_text};
+pub use self::stored::{Stored, nullable_schema, without_foreign_text};

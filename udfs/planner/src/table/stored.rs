@@ -10,7 +10,7 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::{cast, concat};
-use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::arrow::datatypes::{Field, FieldRef, Fields, Schema, SchemaRef};
 use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::scalar::copy_array_data;
@@ -24,14 +24,14 @@ use datafusion::execution::{DiskManager, TaskContext};
 const MOST_HELD_BYTES: usize = 16 << 20;
 const USUAL_TEXT_BYTES: usize = 32;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Stored {
-    schema: SchemaRef,
+    pub(super) schema: SchemaRef,
     chunks: Vec<Chunk>,
     reservation: Arc<MemoryReservation>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Chunk {
     rows: usize,
     columns: Vec<Piece>,
@@ -216,6 +216,12 @@ impl Store {
         self.written_bytes = place.end;
         Ok(Piece::Written(Arc::clone(file), place.start))
     }
+}
+
+/// The schema to keep a plan's rows under. A plan may promise no NULL where its batches don't.
+pub fn nullable_schema(fields: &Fields) -> SchemaRef {
+    let fields = fields.iter().map(|field| Field::new(field.name(), field.data_type().clone(), true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
 fn file_error(cause: io::Error) -> DataFusionError {
