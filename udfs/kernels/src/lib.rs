@@ -13,6 +13,7 @@ pub mod dispatch;
 pub mod executors;
 mod fixed;
 pub mod forecast;
+mod grouped;
 pub mod hashes;
 pub mod lineage;
 pub mod planning;

@@ -2,10 +2,9 @@
 
 use capsql_kernels::calendar::{COVERED_DAYS, SECOND_US, Tabled};
 use capsql_kernels::replay::{Assumptions, Recorded, Workload, on_unlimited_cu};
-use capsql_kernels::runs::{Attempt, Run, describe, timed_edges};
+use capsql_kernels::runs::{Attempt, Run, by_attempt, late_starts, runs_by_job, timed_edges};
 use chrono::NaiveDate;
-use datafusion::arrow::array::{ArrayRef, UInt32Array};
-use datafusion::arrow::compute::take;
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::Int64Type;
 use datafusion::common::HashMap;
 use datafusion::error::Result;
@@ -35,7 +34,7 @@ fn timed_dependencies(call: &Call) -> Result<Vec<ArrayRef>> {
     let (attempts, ids) = (attempts(&tasks)?, tasks.texts("task_id")?);
     let zone = Tabled::around(&zone, tasks.integers("start_time")?.values());
     let max_gap_us = (call.doubles(1)?.value(0) * SECOND_US as f64) as i64;
-    let edges = timed_edges(&attempts, &describe(&attempts, &[], PAUSE_US, &zone).runs, max_gap_us, &zone);
+    let edges = timed_edges(&attempts, &runs_by_job(&attempts, PAUSE_US, &zone), max_gap_us, &zone);
     Ok(vec![
         texts(edges.iter().map(|edge| at(&ids, edge.parent as usize))),
         texts(edges.iter().map(|edge| at(&ids, edge.child as usize))),
@@ -50,15 +49,13 @@ fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
         (table("tasks", size_of::<Attempt>())?, table("dependencies", EDGE_BYTES)?, call.zone()?);
     let (attempts, edges) = rayon::join(|| attempts(&tasks), || edges(&dependencies, &tasks));
     let (attempts, edges) = (attempts?, edges?);
-    let starts_us: Vec<i64> = attempts.iter().map(|attempt| attempt.start_us).collect();
-    let described = describe(&attempts, &edges, PAUSE_US, &Tabled::around(&zone, &starts_us));
-
-    let jobs = integers(attempts.iter().map(|attempt| attempt.job.map(i64::from)));
-    drop((attempts, starts_us));
-    let mut places = vec![0; tasks.count()];
-    (0_u32..)
-        .zip(&described.runs)
-        .for_each(|(place, run)| run.tasks.iter().for_each(|&task| places[task as usize] = place));
+    let jobs = runs_by_job(&attempts, PAUSE_US, &Tabled::around(&zone, tasks.integers("start_time")?.values()));
+    let (runs, job_numbers) = rayon::join(
+        || by_attempt(&jobs, attempts.len()),
+        || integers(attempts.iter().map(|attempt| attempt.job.map(i64::from))),
+    );
+    let late_starts_us = late_starts(&attempts, &runs, &edges, PAUSE_US);
+    drop(attempts);
     let of_runs: [fn(&Run) -> Option<i64>; 8] = [
         |run| Some(run.start_us),
         |run| run.next_start_us,
@@ -70,12 +67,10 @@ fn job_runs(call: &Call) -> Result<Vec<ArrayRef>> {
         |run| Some(run.habit.runs_a_day as i64),
     ];
     // In the order of the tasks, so that the join with those reads memory in order.
-    let places = UInt32Array::from(places);
-    let of_tasks = |value: fn(&Run) -> Option<i64>| take(&integers(described.runs.iter().map(value)), &places, None);
-    let mut columns = vec![tasks.column("row_number")?, jobs];
-    columns.extend(of_runs.into_par_iter().map(of_tasks).collect::<Result<Vec<_>, _>>()?);
-    columns.push(doubles(described.late_start_us.iter().map(|&late_us| late_us as f64 / SECOND_US as f64)));
-    drop(described);
+    let mut columns = vec![tasks.column("row_number")?, job_numbers];
+    columns.par_extend(of_runs.into_par_iter().map(|value| integers(runs.iter().copied().map(value))));
+    columns.push(doubles(late_starts_us.into_iter().map(|late_us| late_us as f64 / SECOND_US as f64)));
+    jobs.into_par_iter().for_each(drop);
     columns.push(integers(earliest_ends_us(&tasks, &edges)?));
     Ok(columns)
 }

@@ -32,7 +32,7 @@ pub struct LeastCapacity {
 pub fn least_capacity(deadlines: &Deadlines, supply: &Supply, late_days_allowed: usize) -> Result<LeastCapacity> {
     let supply_of = |total: u64| supply.scaled_to(total as f64);
     let late = |total: u64| deadlines.late_on(&supply_of(total));
-    let work: f64 = deadlines.workload.tasks.iter().map(|task| task.work).sum();
+    let work: f64 = (0..deadlines.timetable.parts()).map(|part| deadlines.timetable.work_of(part)).sum();
     let span = deadlines.timetable.unlimited.end.iter().copied().filter(|end| end.is_finite()).fold(1.0, f64::max);
     let mut suspects = Suspects::new(deadlines, late_days_allowed);
     loop {

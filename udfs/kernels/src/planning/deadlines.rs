@@ -1,6 +1,6 @@
 //! Judges a replay by its tasks' due times.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroU32;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::AtomicBool;
@@ -139,18 +139,21 @@ impl<'a> Deadlines<'a> {
             timetable.unlimited.end.par_iter().enumerate().map(judge).unzip();
         let unfixable =
             (0..).zip(are_unfixable).filter_map(|(task, is_unfixable)| is_unfixable.then_some(task)).collect();
-        let (mut days, mut pools, mut allowed_weights) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
-        let mut last_day = None;
-        for (task, due) in dues.iter_mut().enumerate().filter(|(_, due)| due.at.is_finite()) {
-            days.extend(Some(due.day).filter(|day| last_day.replace(*day) != Some(*day)));
-            if let Some(Allowance { pool, weight, late_share }) = due.pool.and_then(|_| promise_of(task)?.allowance) {
-                let place = *pools.entry(pool).or_insert_with(|| {
-                    allowed_weights.push(0.0);
-                    allowed_weights.len()
-                });
-                allowed_weights[place - 1] += weight * late_share * (1.0 + 1e-9);
-                (due.pool, due.weight) = (NonZeroU32::new(place as u32), weight);
-            }
+        let day = |due: &Due| due.at.is_finite().then_some(due.day);
+        let days: HashSet<i32> =
+            dues.par_chunk_by(|one, next| day(one) == day(next)).filter_map(|same| day(&same[0])).collect();
+        let allowance = |(task, due): (usize, &Due)| {
+            Some((task, day(due).and(due.pool).and_then(|_| promise_of(task)?.allowance)?))
+        };
+        let allowances: Vec<(usize, Allowance)> = dues.par_iter().enumerate().filter_map(allowance).collect();
+        let (mut pools, mut allowed_weights) = (BTreeMap::new(), Vec::new());
+        for (task, Allowance { pool, weight, late_share }) in allowances {
+            let place = *pools.entry(pool).or_insert_with(|| {
+                allowed_weights.push(0.0);
+                allowed_weights.len()
+            });
+            allowed_weights[place - 1] += weight * late_share * (1.0 + 1e-9);
+            (dues[task].pool, dues[task].weight) = (NonZeroU32::new(place as u32), weight);
         }
         Self { workload, cancelled, timetable, dues, last_ends, allowed_weights, days: days.len(), unfixable }
     }

@@ -24,9 +24,8 @@ pub(super) struct Suspects<'a> {
 impl<'a> Suspects<'a> {
     /// Those with the most work, and enough of them to fail.
     pub fn new(deadlines: &'a Deadlines<'a>, late_days_allowed: usize) -> Self {
-        let (timetable, tasks) = (&deadlines.timetable, &deadlines.workload.tasks);
-        let work = |part: usize| timetable.tasks_of(part).map(|task| tasks[task as usize].work).sum();
-        let parts = worst_first((0..timetable.parts()).map(|part| (part, work(part)))).take(late_days_allowed + 1);
+        let works = (0..deadlines.timetable.parts()).map(|part| (part, deadlines.timetable.work_of(part)));
+        let parts = worst_first(works).take(late_days_allowed + 1);
         Self { deadlines, late_days_allowed, parts: parts.collect(), latest: None }
     }
 

@@ -52,7 +52,8 @@ impl Timetable<'_> {
             Ok(self.episodes(blocks, last_end, supply, cancelled, &mut (), keep)?.map(|end| (times, end)))
         };
         let parts: Vec<Range<usize>> = self.part_starts.windows(2).map(|pair| pair[0]..pair[1]).collect();
-        let alone: Vec<_> = parts.par_iter().map(|part| times_in(part.clone(), part.end)).collect::<Result<_>>()?;
+        let alone: Vec<_> =
+            parts.par_iter().with_max_len(1).map(|part| times_in(part.clone(), part.end)).collect::<Result<_>>()?;
         let (mut picked, mut reached) = (Vec::new(), 0);
         for (part, alone) in parts.into_iter().zip(alone) {
             let found = match alone {

@@ -4,7 +4,6 @@ mod agenda;
 mod cluster;
 mod cycles;
 mod episodes;
-mod jobs;
 mod lags;
 mod line;
 mod load;
@@ -17,6 +16,7 @@ mod speeds;
 mod supply;
 mod task;
 mod timetable;
+mod unlimited;
 mod unthrottle;
 mod workload;
 
@@ -30,9 +30,10 @@ use self::simulation::Simulation;
 pub use self::speeds::{JobSpeeds, Sample};
 pub use self::supply::{Period, Plan, Policy, Quota, Supply};
 pub use self::task::{Assumptions, Recorded, Stage, Task};
-pub use self::timetable::{Timetable, on_unlimited_cu};
+pub use self::timetable::Timetable;
+pub use self::unlimited::on_unlimited_cu;
 pub use self::unthrottle::{Excess, Unthrottled, excess, full_cluster_cu, least_fitting_cu, unthrottle};
-pub use self::workload::{RecordAt, Workload};
+pub use self::workload::{Edge, RecordAt, Workload};
 use crate::Result;
 
 /// Events this close happen together, so that rounding error can't preempt a task that has finished.

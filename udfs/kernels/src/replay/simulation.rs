@@ -8,7 +8,7 @@ use prefetch_index::prefetch_index;
 
 use super::agenda::Agenda;
 use super::slot::{Slot, prefetch};
-use super::{Cluster, HORIZON_SECONDS, Observer, Replayed, Supply, TOGETHER_SECONDS, Workload};
+use super::{Cluster, Edge, HORIZON_SECONDS, Observer, Replayed, Supply, TOGETHER_SECONDS, Workload};
 use crate::{Result, stop_if};
 
 /// Why `run` returned.
@@ -92,13 +92,13 @@ impl<'a> Simulation<'a> {
 
     fn add(&mut self, task: u32) {
         let (mut slot, mut parents_left) = (Slot::new(&self.workload.tasks[task as usize]), 0);
-        slot.edges = self.workload.edges_from(task as usize);
-        for (parent, edge) in self.workload.parents(task as usize) {
+        slot.edges = self.workload.by_parent.bounds(task as usize);
+        for &Edge { parent, lag, .. } in self.workload.parents(task as usize) {
             let known_end = match self.slot_of(parent) {
                 Some(parent) => self.progress[parent as usize].end(),
                 None => self.earlier_ends[parent as usize],
             };
-            if known_end.is_finite() { slot.ready = slot.ready.max(known_end + edge.lag) } else { parents_left += 1 }
+            if known_end.is_finite() { slot.ready = slot.ready.max(known_end + lag) } else { parents_left += 1 }
         }
         if parents_left == 0 {
             self.released.push_back((slot.ready, self.progress.len() as u32));
@@ -154,7 +154,7 @@ impl<'a> Simulation<'a> {
     /// Starts to load what the end of this task will need.
     fn prefetch_ending(&self, slot: u32) {
         if let Some(state) = self.cluster.slots.get(slot as usize).filter(|state| state.next_stage.is_none()) {
-            prefetch_index(self.workload.edges(state.edges), 0);
+            prefetch_index(self.workload.by_parent.within(state.edges), 0);
             prefetch_index(&self.progress, slot as usize);
             prefetch_index(self.earlier_ends, self.task_of(slot) as usize);
         }
@@ -227,7 +227,7 @@ impl<'a> Simulation<'a> {
     fn tell_children(&mut self, parent: u32, end: f64) {
         let progress = &mut self.progress[parent as usize];
         (progress.at, progress.is_end_known) = (end, true);
-        for edge in self.workload.edges(self.cluster.slots[parent as usize].edges) {
+        for edge in self.workload.by_parent.within(self.cluster.slots[parent as usize].edges) {
             let Some(child) = self.slot_of(edge.child) else { continue };
             let progress = &mut self.progress[child as usize];
             (progress.at, progress.parents_left) = (progress.at.max(end + edge.lag), progress.parents_left - 1);

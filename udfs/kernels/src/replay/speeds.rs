@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::jobs::{ByJob, median};
 use super::{Task, Workload};
+use crate::grouped::Grouped;
+use crate::statistics::high_median;
 
 /// A run on ample CU.
 #[derive(Debug, Clone, Copy)]
@@ -23,7 +24,7 @@ pub struct JobSpeeds {
 impl JobSpeeds {
     /// The exponent is common to all jobs, as one job has too few runs to show its own.
     pub fn fitted(samples: &[Sample]) -> Self {
-        let by_job = ByJob::new(samples.iter().map(|sample| (sample.work > 0.0).then_some(sample.job)));
+        let by_job = Grouped::places(samples.iter().map(|sample| (sample.work > 0.0).then_some(sample.job)));
         let logs = |runs: &[u32]| -> Vec<(f64, f64)> {
             runs.iter().map(|&run| &samples[run as usize]).map(|run| (run.work.ln(), run.seconds.ln())).collect()
         };
@@ -32,9 +33,9 @@ impl JobSpeeds {
             let pairs = logs.windows(2).filter(|pair| (pair[1].0 - pair[0].0).abs() > 0.02);
             pairs.map(|pair| (pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0)).collect()
         };
-        let exponent = median(by_job.each().flat_map_iter(slopes).collect()).unwrap_or(1.0).clamp(0.0, 1.0);
+        let exponent = high_median(by_job.each().flat_map_iter(slopes).collect()).unwrap_or(1.0).clamp(0.0, 1.0);
         let unit_seconds =
-            |runs: &[u32]| median(logs(runs).iter().map(|run| (run.1 - exponent * run.0).exp()).collect());
+            |runs: &[u32]| high_median(logs(runs).iter().map(|run| (run.1 - exponent * run.0).exp()).collect());
         Self { exponent, unit_seconds: by_job.each().map(unit_seconds).collect() }
     }
 
@@ -48,7 +49,7 @@ impl Workload {
     /// duration.
     pub fn retime(&mut self, seconds: &[Option<f64>]) {
         let others = self.tasks.iter().zip(seconds).filter(|(task, seconds)| task.has_submit_time && seconds.is_none());
-        let usual_lag = median(others.map(|(task, _)| task.lag).collect()).unwrap_or(0.0);
+        let usual_lag = high_median(others.map(|(task, _)| task.lag).collect()).unwrap_or(0.0);
         self.change_tasks(|place, task| {
             let Some(seconds) = seconds[place] else { return *task };
             let speedup = (task.recorded_end - task.recorded_start) / seconds;

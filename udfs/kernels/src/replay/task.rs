@@ -1,9 +1,14 @@
 //! A task as it was recorded, and as it is replayed.
 
 use super::Resources;
+use crate::calendar::SECOND_US;
 
 /// A ceiling above any cluster's size, which keeps sums of ceilings in range.
-pub(super) const MAX_CEILING: f64 = 1e12;
+const MAX_CEILING: f64 = 1e12;
+
+pub(super) fn seconds(us: i64) -> f64 {
+    us as f64 / SECOND_US as f64
+}
 
 /// A task as the history has it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -30,7 +35,40 @@ pub struct Recorded {
     pub assumed_width: Option<f64>,
 }
 
-#[derive(Debug, Clone, Copy)]
+impl Recorded {
+    /// One of no length is taken to last a second.
+    pub(super) fn least_end_us(&self) -> i64 {
+        if self.end_us == self.start_us { self.end_us + SECOND_US } else { self.end_us }
+    }
+
+    pub(super) fn holds_cores(&self) -> bool {
+        self.is_rigid && self.cpu_seconds > 0.0
+    }
+
+    /// Its work, its ceiling and any narrow stage.
+    pub(super) fn sized(
+        &self,
+        Assumptions { growth, speedup, max_job_cu, .. }: Assumptions,
+    ) -> (f64, f64, Option<Stage>) {
+        let work = self.cpu_seconds * growth;
+        let average_cores = self.cpu_seconds / seconds(self.least_end_us() - self.start_us);
+        if self.holds_cores() {
+            return (work, (average_cores * growth).min(MAX_CEILING), None);
+        }
+        let scaled =
+            |cores: f64| (cores * growth * speedup).min(max_job_cu.unwrap_or(MAX_CEILING)).clamp(0.0, MAX_CEILING);
+        if !self.has_stages {
+            return (work, scaled(self.max_cores.unwrap_or(average_cores)), None);
+        }
+        let most_cores = self.max_cores.unwrap_or(average_cores * self.assumed_width.unwrap_or(1.0)).max(average_cores);
+        let ceiling = scaled(most_cores);
+        let narrow = Stage::narrow(work, average_cores, most_cores)
+            .map(|stage| Stage { ceiling: scaled(stage.ceiling), ..stage });
+        (work, ceiling, narrow.filter(|stage| stage.ceiling > 0.0 && stage.ceiling < ceiling))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Assumptions {
     pub growth: f64,
     pub speedup: f64,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::resources::Tally;
-use super::{HORIZON_SECONDS, Replayed, Resources, Supply, Task, Workload};
+use super::{Replayed, Resources, Supply, Task, Workload, on_unlimited_cu};
 
 const DAY_SECONDS: f64 = 86_400.0;
 const LEAST_BLOCK_SECONDS: f64 = 600.0;
@@ -20,12 +20,15 @@ const EDGE_SECONDS: f64 = 3.7e-4;
 /// Work that was asked for this long ago is less likely to be still in the queue, by a factor of e.
 const BACKLOG_SECONDS: f64 = 7200.0;
 
+#[derive(Default)]
 pub(super) struct Block {
     /// Neither its tasks nor any later one is ready before this.
     pub from: f64,
     pub tasks: Range<u32>,
     /// The earlier tasks that have not ended by then.
     pub carried: Vec<u32>,
+    /// That of its own tasks.
+    work: f64,
     /// By group: no less than its highest load until the next block.
     peaks: Vec<Resources>,
 }
@@ -42,17 +45,14 @@ pub struct Timetable<'a> {
 impl<'a> Timetable<'a> {
     pub fn new(workload: &'a Workload) -> Self {
         let unlimited = on_unlimited_cu(workload);
-        let (mut blocks, (groups, most_lag_seconds)) = rayon::join(
-            || blocks(&unlimited),
-            || {
-                (
-                    workload.tasks.par_iter().map(|task| task.group as usize + 1).max().unwrap_or(1),
-                    workload.most_lag_seconds(),
-                )
-            },
-        );
-        add_peaks(&mut blocks, groups, workload, &unlimited);
-        let part_starts = part_starts(&blocks, workload);
+        let ((mut blocks, most_lag_seconds), loads) =
+            rayon::join(|| (blocks(&unlimited), workload.most_lag_seconds()), || Loads::of(workload, &unlimited));
+        let untils: Vec<f64> = blocks.iter().skip(1).map(|next| next.from).chain([f64::INFINITY]).collect();
+        blocks.par_iter_mut().zip(untils).for_each(|(block, until)| {
+            block.work = block.tasks.clone().map(|task| workload.tasks[task as usize].work).sum();
+            block.peaks = loads.peaks(block.from, until);
+        });
+        let part_starts = part_starts(&blocks);
         Self { workload, unlimited, blocks, part_starts, most_lag_seconds }
     }
 
@@ -66,6 +66,10 @@ impl<'a> Timetable<'a> {
 
     pub fn tasks_of(&self, part: usize) -> Range<u32> {
         self.blocks[self.part_starts[part]].tasks.start..self.blocks[self.part_starts[part + 1] - 1].tasks.end
+    }
+
+    pub fn work_of(&self, part: usize) -> f64 {
+        self.blocks[self.part_starts[part]..self.part_starts[part + 1]].iter().map(|block| block.work).sum()
     }
 
     /// When the block ends.
@@ -109,40 +113,18 @@ impl<'a> Timetable<'a> {
     }
 }
 
-/// Parents come before their children, so one pass does it.
-pub fn on_unlimited_cu(workload: &Workload) -> Replayed {
-    let run = |task: &Task, ready: f64| {
-        let start = if task.work > 0.0 && task.ceiling <= 0.0 { f64::INFINITY } else { ready.max(0.0) };
-        let last_stage_seconds = task.last_stage().map_or(0.0, |stage| stage.work / stage.ceiling);
-        let end = match task.work > 0.0 {
-            true => start + task.first_work() / task.ceiling + last_stage_seconds,
-            false => ready + (task.recorded_end - task.recorded_start),
-        };
-        (ready, (start, if end <= HORIZON_SECONDS { end } else { f64::INFINITY }))
-    };
-    let (ready, (start, end)) = workload.tasks.par_iter().map(|task| run(task, task.release)).unzip();
-    let mut times = Replayed { ready, start, end };
-    for (place, task) in workload.tasks.iter().enumerate() {
-        let inputs = workload.parents(place).map(|(parent, edge)| times.end[parent as usize] + edge.lag);
-        if let Some(inputs_done) = inputs.reduce(f64::max) {
-            (times.ready[place], (times.start[place], times.end[place])) = run(task, task.release.max(inputs_done));
-        }
-    }
-    times
-}
-
 /// A block has no fewer tasks than it carries, so that the lists of those stay short.
 fn blocks(unlimited: &Replayed) -> Vec<Block> {
     let mut earliest = unlimited.ready.clone();
     (1..earliest.len()).rev().for_each(|place| earliest[place - 1] = earliest[place - 1].min(earliest[place]));
-    let first = Block { from: f64::NEG_INFINITY, tasks: 0..0, carried: Vec::new(), peaks: Vec::new() };
+    let first = Block { from: f64::NEG_INFINITY, ..Block::default() };
     let (mut blocks, mut open) = (Vec::new(), first);
     for (task, from) in (0..).zip(earliest.iter().map(|ready| ready - EDGE_SECONDS)) {
         let is_full = open.tasks.len() >= open.carried.len().max(LEAST_BLOCK_TASKS);
         if is_full && from >= open.from.max(0.0) + LEAST_BLOCK_SECONDS && from.is_finite() {
             let before = open.carried.iter().copied().chain(open.tasks.clone());
             let carried = before.filter(|&task| unlimited.end[task as usize] >= from).collect();
-            blocks.push(std::mem::replace(&mut open, Block { from, tasks: task..task, carried, peaks: Vec::new() }));
+            blocks.push(std::mem::replace(&mut open, Block { from, tasks: task..task, carried, ..Block::default() }));
         }
         open.tasks.end = task + 1;
     }
@@ -150,52 +132,67 @@ fn blocks(unlimited: &Replayed) -> Vec<Block> {
     blocks
 }
 
-/// A stage counts in every bucket of time that it touches, which needs no sort.
-fn add_peaks(blocks: &mut [Block], groups: usize, workload: &Workload, unlimited: &Replayed) {
-    let buckets = (workload.tasks.len() / groups / 16).max(256);
-    let buckets_a_second = buckets as f64 / (blocks[blocks.len() - 1].from.max(0.0) + DAY_SECONDS / 4.0);
-    let bucket = |at: f64| ((at * buckets_a_second) as usize).min(buckets - 1);
-    let none = || vec![Tally::default(); groups * (buckets + 1)];
-    let add = |mut changes: Vec<Tally>, (task, (&start, &end)): (&Task, (&f64, &f64))| {
-        if task.work > 0.0 && start.is_finite() {
-            let changes = &mut changes[task.group as usize * (buckets + 1)..];
-            let last_ceiling = task.last_stage().map_or(task.ceiling, |stage| stage.ceiling);
-            changes[bucket(start)] += task.uses * task.ceiling;
-            if last_ceiling < task.ceiling {
-                let narrowing = &mut changes[bucket(start + task.first_work() / task.ceiling) + 1];
-                *narrowing -= task.uses * task.ceiling;
-                *narrowing += task.uses * last_ceiling;
+/// No less than the load on unlimited CU, in equal buckets of time. A stage counts in every bucket that it touches, which
+/// needs no sort.
+struct Loads {
+    buckets_a_second: f64,
+    /// By group and bucket. The last bucket never ends.
+    by_group: Vec<Vec<Resources>>,
+}
+
+impl Loads {
+    fn of(workload: &Workload, unlimited: &Replayed) -> Self {
+        let groups = workload.groups;
+        let buckets = (workload.tasks.len() / groups / 16).max(256);
+        let last_ready = unlimited.ready.iter().copied().filter(|ready| ready.is_finite()).fold(0.0, f64::max);
+        let buckets_a_second = buckets as f64 / (last_ready + DAY_SECONDS / 4.0);
+        let bucket = |at: f64| ((at * buckets_a_second) as usize).min(buckets - 1);
+        let none = || vec![Tally::default(); groups * (buckets + 1)];
+        let add = |mut changes: Vec<Tally>, (task, (&start, &end)): (&Task, (&f64, &f64))| {
+            if task.work > 0.0 && start.is_finite() {
+                let changes = &mut changes[task.group as usize * (buckets + 1)..];
+                let last_ceiling = task.last_stage().map_or(task.ceiling, |stage| stage.ceiling);
+                changes[bucket(start)] += task.uses * task.ceiling;
+                if last_ceiling < task.ceiling {
+                    let narrowing = &mut changes[bucket(start + task.first_work() / task.ceiling) + 1];
+                    *narrowing -= task.uses * task.ceiling;
+                    *narrowing += task.uses * last_ceiling;
+                }
+                changes[bucket(end) + 1] -= task.uses * last_ceiling;
             }
-            changes[bucket(end) + 1] -= task.uses * last_ceiling;
-        }
-        changes
-    };
-    let merge = |mut changes: Vec<Tally>, others: Vec<Tally>| {
-        changes.iter_mut().zip(&others).for_each(|(change, other)| change.add(other));
-        changes
-    };
-    let least_tasks = (workload.tasks.len() / MOST_TALLIES).max(LEAST_PART_TASKS as usize);
-    let tasks = workload.tasks.par_iter().zip(unlimited.start.par_iter().zip(&unlimited.end));
-    let changes = tasks.with_min_len(least_tasks).fold(none, add).reduce_with(merge).unwrap_or_else(none);
-    let edges: Vec<usize> = blocks.iter().map(|block| bucket(block.from)).chain([buckets - 1]).collect();
-    for changes in changes.chunks(buckets + 1) {
+            changes
+        };
+        let merge = |mut changes: Vec<Tally>, others: Vec<Tally>| {
+            changes.iter_mut().zip(&others).for_each(|(change, other)| change.add(other));
+            changes
+        };
+        let least_tasks = (workload.tasks.len() / MOST_TALLIES).max(LEAST_PART_TASKS as usize);
+        let tasks = workload.tasks.par_iter().zip(unlimited.start.par_iter().zip(&unlimited.end));
+        let changes = tasks.with_min_len(least_tasks).fold(none, add).reduce_with(merge).unwrap_or_else(none);
         let load = |sum: &mut Tally, change: &Tally| {
             sum.add(change);
             Some(sum.get())
         };
-        let loads: Vec<Resources> = changes.iter().scan(Tally::default(), load).collect();
-        for (block, edges) in blocks.iter_mut().zip(edges.windows(2)) {
-            block.peaks.push(loads[edges[0]..=edges[1]].iter().copied().fold(Resources::default(), Resources::max));
-        }
+        let loads = |changes: &[Tally]| changes[..buckets].iter().scan(Tally::default(), load).collect();
+        Self { buckets_a_second, by_group: changes.chunks(buckets + 1).map(loads).collect() }
+    }
+
+    /// By group.
+    fn peaks(&self, from: f64, until: f64) -> Vec<Resources> {
+        let peak = |loads: &Vec<Resources>| {
+            let [first, last] = [from, until].map(|at| ((at * self.buckets_a_second) as usize).min(loads.len() - 1));
+            loads[first..=last].iter().copied().fold(Resources::default(), Resources::max)
+        };
+        self.by_group.iter().map(peak).collect()
     }
 }
 
 /// Each part ends where a backlog is least likely, within a day of where it first could.
-fn part_starts(blocks: &[Block], workload: &Workload) -> Vec<usize> {
-    let work = |block: &Block| block.tasks.clone().map(|task| workload.tasks[task as usize].work).sum();
-    let (works, mut backlogs): (Vec<f64>, _) = (blocks.par_iter().map(work).collect(), vec![0.0]);
-    for (place, (pair, work)) in blocks.windows(2).zip(works).enumerate() {
-        backlogs.push((backlogs[place] + work) * ((pair[0].from.max(0.0) - pair[1].from) / BACKLOG_SECONDS).exp());
+fn part_starts(blocks: &[Block]) -> Vec<usize> {
+    let mut backlogs = vec![0.0];
+    for (place, pair) in blocks.windows(2).enumerate() {
+        let fading = ((pair[0].from.max(0.0) - pair[1].from) / BACKLOG_SECONDS).exp();
+        backlogs.push((backlogs[place] + pair[0].work) * fading);
     }
     let (mut starts, mut last) = (vec![0], &blocks[0]);
     let is_far_enough = |block: &Block, last: &Block| {

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 
 use super::agenda::sortable;
 use super::lags::fit_lags;
-use super::task::MAX_CEILING;
-use super::{Assumptions, Recorded, Resources, Stage, Task};
+use super::task::seconds;
+use super::{Assumptions, Recorded, Resources, Task};
 use crate::calendar::SECOND_US;
+use crate::grouped::Grouped;
 
 /// Rounded times can put a submission this long before the end that caused it.
 const ROUNDING_SECONDS: f64 = 1.5;
@@ -17,8 +18,9 @@ const ROUNDING_SECONDS: f64 = 1.5;
 /// Gives the record at a place. A large history is read from its columns, as a list of records would take more memory.
 pub type RecordAt<'a> = dyn Fn(usize) -> Recorded + Sync + 'a;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Edge {
+    pub parent: u32,
     pub child: u32,
     /// How long after the parent's end the child may ask for CU. It is negative only within a marker's one second.
     pub lag: f64,
@@ -37,17 +39,23 @@ struct Survey {
     origin_us: i64,
     /// Where no task ever waited, the time of submission is a copy of the start and says nothing.
     has_waits: bool,
+    last_group: u32,
     weights: BTreeSet<Reverse<i64>>,
 }
 
 impl Survey {
     fn none() -> Self {
-        Self { origin_us: i64::MAX, has_waits: false, weights: BTreeSet::new() }
+        Self { origin_us: i64::MAX, has_waits: false, last_group: 0, weights: BTreeSet::new() }
     }
 
     fn merged(mut self, other: Self) -> Self {
         self.weights.extend(other.weights);
-        Self { origin_us: self.origin_us.min(other.origin_us), has_waits: self.has_waits || other.has_waits, ..self }
+        Self {
+            origin_us: self.origin_us.min(other.origin_us),
+            has_waits: self.has_waits || other.has_waits,
+            last_group: self.last_group.max(other.last_group),
+            ..self
+        }
     }
 }
 
@@ -56,12 +64,11 @@ pub struct Workload {
     origin_us: i64,
     /// In order of recorded start, so parents come before their children.
     pub tasks: Vec<Task>,
-    /// In order of parent.
-    edges: Vec<Edge>,
-    first_edges: Vec<u32>,
-    /// In order of child: each parent, and the edge's place.
-    parent_edges: Vec<(u32, u32)>,
-    first_parent_edges: Vec<u32>,
+    /// Each edge stands in both, so that a replay reads either in order.
+    pub(super) by_parent: Grouped<Edge>,
+    by_child: Grouped<Edge>,
+    /// The tasks' groups are below this.
+    pub(super) groups: usize,
     pub max_gap_seconds: f64,
     /// Edges whose child started before its parent ended.
     pub backward_edges: usize,
@@ -74,7 +81,7 @@ impl Workload {
     }
 
     pub fn of(count: usize, record_at: &RecordAt, edges: &[(u32, u32)], assumptions: Assumptions) -> Self {
-        let Assumptions { growth, speedup, max_gap_seconds, max_job_cu } = assumptions;
+        let max_gap_seconds = assumptions.max_gap_seconds;
         let submit_us = |record: &Recorded| record.submit_us.filter(|&at_us| at_us <= record.start_us);
         let ready_us = |record: &Recorded| submit_us(record).unwrap_or(record.start_us);
         let mut order = vec![(0, false, 0, 0); count];
@@ -83,48 +90,35 @@ impl Workload {
             *entry = (record.start_us, record.end_us > record.start_us, record.id_rank, place as u32);
             survey.origin_us = survey.origin_us.min(ready_us(&record));
             survey.has_waits |= ready_us(&record) < record.start_us;
+            survey.last_group = survey.last_group.max(record.group);
             survey.weights.insert(Reverse(sortable(record.priority_weight + 0.0)));
             survey
         };
         let surveys = order.par_iter_mut().enumerate().fold(Survey::none, survey);
-        let Survey { origin_us, has_waits, weights } = surveys.reduce(Survey::none, Survey::merged);
+        let Survey { origin_us, has_waits, last_group, weights } = surveys.reduce(Survey::none, Survey::merged);
         let (origin_us, weights) = (if count == 0 { 0 } else { origin_us }, Vec::from_iter(weights));
         order.par_sort_unstable();
-        let seconds = |us: i64| us as f64 / SECOND_US as f64;
-        let end_us = |record: &Recorded| {
-            if record.end_us == record.start_us { record.end_us + SECOND_US } else { record.end_us }
-        };
 
         let mut places = vec![0_u32; count];
         (0..).zip(&order).for_each(|(place, entry)| places[entry.3 as usize] = place);
         let task = |&(_, _, id_rank, record): &(i64, bool, u32, u32)| {
             let given = &record_at(record as usize);
-            let average_cores = given.cpu_seconds / seconds(end_us(given) - given.start_us);
-            let is_rigid = given.is_rigid && given.cpu_seconds > 0.0;
-            let scaled =
-                |cores: f64| (cores * growth * speedup).min(max_job_cu.unwrap_or(MAX_CEILING)).clamp(0.0, MAX_CEILING);
-            let stated_cores = given
-                .max_cores
-                .unwrap_or(average_cores * given.assumed_width.filter(|_| given.has_stages).unwrap_or(1.0));
-            let most_cores = if given.has_stages { stated_cores.max(average_cores) } else { stated_cores };
-            let ceiling = if is_rigid { (average_cores * growth).min(MAX_CEILING) } else { scaled(most_cores) };
-            let narrow = Stage::narrow(given.cpu_seconds * growth, average_cores, most_cores)
-                .map(|stage| Stage { ceiling: scaled(stage.ceiling), ..stage })
-                .filter(|stage| given.has_stages && !is_rigid && stage.ceiling > 0.0 && stage.ceiling < ceiling);
+            let (work, ceiling, narrow) = given.sized(assumptions);
             // A scheduler's marker takes no time, and must not cut the chain that runs through it.
             let is_marker = given.cpu_seconds == 0.0 && given.end_us == given.start_us;
-            let times = Times { ready_us: ready_us(given), start_us: given.start_us, end_us: end_us(given), is_marker };
+            let times =
+                Times { ready_us: ready_us(given), start_us: given.start_us, end_us: given.least_end_us(), is_marker };
             let task = Task {
                 record,
                 id_rank,
                 recorded_start: seconds(given.start_us - origin_us),
-                recorded_end: seconds(end_us(given) - origin_us),
+                recorded_end: seconds(given.least_end_us() - origin_us),
                 recorded_ready: seconds(ready_us(given) - origin_us),
                 has_submit_time: has_waits && submit_us(given).is_some(),
                 lag: 0.0,
-                is_rigid,
+                is_rigid: given.holds_cores(),
                 release: seconds(ready_us(given) - origin_us),
-                work: given.cpu_seconds * growth,
+                work,
                 ceiling,
                 uses: Resources::of_one_cu(given.memory_ratio),
                 narrow,
@@ -144,43 +138,38 @@ impl Workload {
             .collect();
         pairs.par_sort_unstable();
         pairs.dedup();
-        let (mut kept, mut first_edges) = (Vec::with_capacity(pairs.len()), vec![0; tasks.len() + 1]);
-        // By child: how many parents it has, when the last ended, and whether it only follows them.
-        let mut inputs = vec![(0, i64::MIN, false); tasks.len()];
-        for (parent, child) in pairs.iter().map(|&pair| ((pair >> 32) as u32, pair as u32)) {
+        let edge = |pair: &u64| {
+            let (parent, child) = ((pair >> 32) as u32, *pair as u32);
             let (before, after) = (&times[parent as usize], &times[child as usize]);
             let [gap, submit_gap] = [after.start_us, after.ready_us].map(|at_us| seconds(at_us - before.end_us));
-            if gap >= 0.0 || (before.is_marker && parent < child) {
-                let (parents, last_end_us, follows) = &mut inputs[child as usize];
-                (*parents, *last_end_us) = (*parents + 1, before.end_us.max(*last_end_us));
-                // One that was submitted while its parent ran follows it at once, and is never ready before that submission.
-                *follows |= (-ROUNDING_SECONDS..=max_gap_seconds).contains(&submit_gap);
-                kept.push(Edge { child, lag: submit_gap.max(gap.min(0.0)).min(max_gap_seconds) });
-                first_edges[parent as usize + 1] += 1;
+            let is_forward = gap >= 0.0 || (before.is_marker && parent < child);
+            Edge {
+                parent,
+                child,
+                lag: if is_forward { submit_gap.max(gap.min(0.0)).min(max_gap_seconds) } else { f64::NAN },
             }
-        }
-        let backward_edges = pairs.len() - kept.len();
-        drop((times, pairs));
-        let children = tasks.par_iter_mut().zip(&inputs).filter(|(_, input)| input.0 > 0);
-        children.for_each(|(task, &(_, last_end_us, follows))| {
-            task.recorded_ready = task.recorded_ready.max(seconds(last_end_us - origin_us)).min(task.recorded_start);
-            task.release = if follows { f64::NEG_INFINITY } else { task.release };
-        });
-        for place in 1..first_edges.len() {
-            first_edges[place] += first_edges[place - 1];
-        }
-        let (parent_edges, first_parent_edges) = by_child(inputs.iter().map(|input| input.0), &kept, &first_edges);
-        let mut workload = Self {
-            origin_us,
-            tasks,
-            edges: kept,
-            first_edges,
-            parent_edges,
-            first_parent_edges,
-            max_gap_seconds,
-            backward_edges,
         };
-        drop(inputs);
+        let all: Vec<Edge> = pairs.par_iter().map(edge).collect();
+        drop((pairs, places));
+        let forward = || all.iter().filter(|edge| !edge.lag.is_nan());
+        let (by_parent, by_child) = rayon::join(
+            || Grouped::new(count, forward().map(|edge| (edge.parent, *edge))),
+            || Grouped::new(count, forward().map(|edge| (edge.child, *edge))),
+        );
+        let backward_edges = all.len() - by_child.items.len();
+        drop(all);
+        tasks.par_iter_mut().zip(&times).zip(by_child.each()).for_each(|((task, own), inputs)| {
+            for end_us in inputs.iter().map(|edge| times[edge.parent as usize].end_us) {
+                task.recorded_ready = task.recorded_ready.max(seconds(end_us - origin_us)).min(task.recorded_start);
+                // One that was submitted while its parent ran follows it at once, and is never ready before that submission.
+                if (-ROUNDING_SECONDS..=max_gap_seconds).contains(&seconds(own.ready_us - end_us)) {
+                    task.release = f64::NEG_INFINITY;
+                }
+            }
+        });
+        drop(times);
+        let groups = last_group as usize + 1;
+        let mut workload = Self { origin_us, tasks, by_parent, by_child, groups, max_gap_seconds, backward_edges };
         if let Some(lags) = has_waits.then(|| fit_lags(&workload.tasks)).flatten() {
             workload.change_tasks(|place, task| Task { lag: lags[place], ..*task });
         }
@@ -196,7 +185,15 @@ impl Workload {
             later
         };
         let later: Vec<f64> = self.tasks.par_iter_mut().enumerate().map(change).collect();
-        self.edges.par_iter_mut().for_each(|edge| edge.lag += later[edge.child as usize]);
+        let edges = self.by_parent.items.par_iter_mut().chain(&mut self.by_child.items);
+        edges.for_each(|edge| edge.lag += later[edge.child as usize]);
+    }
+
+    /// Gives the tasks of the same records another growth and speedup. That is quicker than a new workload.
+    pub fn resize(&mut self, record_at: &RecordAt, assumptions: Assumptions) {
+        self.tasks.par_iter_mut().for_each(|task| {
+            (task.work, task.ceiling, task.narrow) = record_at(task.record as usize).sized(assumptions);
+        });
     }
 
     /// Lends the same tasks without their dependencies, each asking for CU when it is `ready`. Their ceilings may be changed.
@@ -207,9 +204,8 @@ impl Workload {
             std::mem::replace(&mut task.release, release)
         };
         let releases: Vec<f64> = tasks.par_iter_mut().zip(ready).map(release).collect();
-        let (first_edges, first_parent_edges) = (vec![0; tasks.len() + 1], vec![0; tasks.len() + 1]);
-        let mut unlinked =
-            Self { edges: Vec::new(), first_edges, parent_edges: Vec::new(), first_parent_edges, tasks, ..*self };
+        let [by_parent, by_child] = [(); 2].map(|()| Grouped::new(tasks.len(), std::iter::empty()));
+        let mut unlinked = Self { by_parent, by_child, tasks, ..*self };
         let result = borrower(&mut unlinked);
         self.tasks = unlinked.tasks;
         self.tasks.par_iter_mut().zip(releases).for_each(|(task, release)| task.release = release);
@@ -218,29 +214,19 @@ impl Workload {
 
     /// Whether the task waits for another, or another for it.
     pub(super) fn is_linked(&self, task: usize) -> bool {
-        self.parents(task).next().is_some() || !self.children(task).is_empty()
+        !(self.parents(task).is_empty() && self.children(task).is_empty())
     }
 
     pub(super) fn most_lag_seconds(&self) -> f64 {
-        self.edges.iter().map(|edge| edge.lag).fold(0.0, f64::max)
+        self.by_child.items.iter().map(|edge| edge.lag).fold(0.0, f64::max)
     }
 
     pub fn children(&self, parent: usize) -> &[Edge] {
-        self.edges(self.edges_from(parent))
+        self.by_parent.of(parent)
     }
 
-    /// Where the edges to its children begin and end.
-    pub(super) fn edges_from(&self, parent: usize) -> [u32; 2] {
-        [self.first_edges[parent], self.first_edges[parent + 1]]
-    }
-
-    pub(super) fn edges(&self, [first, end]: [u32; 2]) -> &[Edge] {
-        &self.edges[first as usize..end as usize]
-    }
-
-    pub(super) fn parents(&self, child: usize) -> impl Iterator<Item = (u32, &Edge)> {
-        let places = self.first_parent_edges[child] as usize..self.first_parent_edges[child + 1] as usize;
-        self.parent_edges[places].iter().map(|&(parent, edge)| (parent, &self.edges[edge as usize]))
+    pub(super) fn parents(&self, child: usize) -> &[Edge] {
+        self.by_child.of(child)
     }
 
     pub fn instant_us(&self, seconds: f64) -> i64 {
@@ -248,24 +234,6 @@ impl Workload {
     }
 
     pub fn seconds(&self, instant_us: i64) -> f64 {
-        instant_us.saturating_sub(self.origin_us) as f64 / SECOND_US as f64
+        seconds(instant_us.saturating_sub(self.origin_us))
     }
-}
-
-/// Each edge's parent and place, in order of child, and where each child's begin.
-fn by_child(
-    parent_counts: impl Iterator<Item = u32>,
-    edges: &[Edge],
-    first_edges: &[u32],
-) -> (Vec<(u32, u32)>, Vec<u32>) {
-    let mut firsts = vec![0];
-    parent_counts.enumerate().for_each(|(child, parents)| firsts.push(firsts[child] + parents));
-    let (mut parent_edges, mut next) = (vec![(0, 0); edges.len()], firsts.clone());
-    for (parent, places) in (0..).zip(first_edges.windows(2)) {
-        for place in places[0]..places[1] {
-            let next = &mut next[edges[place as usize].child as usize];
-            (parent_edges[*next as usize], *next) = ((parent, place), *next + 1);
-        }
-    }
-    (parent_edges, firsts)
 }

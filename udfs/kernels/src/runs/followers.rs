@@ -6,6 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use rayon::prelude::*;
+
 use super::{Attempt, LEAST_DAYS, Run, median};
 use crate::calendar::{DAY_US, SECOND_US, Zone};
 
@@ -25,20 +27,19 @@ pub struct TimedEdge {
     pub confidence: f64,
 }
 
-/// `runs` are those of `describe`. "Just after" is within `max_gap_us`.
-pub fn timed_edges(attempts: &[Attempt], runs: &[Run], max_gap_us: i64, zone: &dyn Zone) -> Vec<TimedEdge> {
-    let job_of = |run: &Run| attempts[run.tasks[0] as usize].job;
-    let jobs: Vec<Vec<&Run>> = runs
-        .chunk_by(|one, next| job_of(one) == job_of(next))
-        .filter(|runs| job_of(&runs[0]).is_some())
+/// `all_jobs` are those of `runs_by_job`. "Just after" is within `max_gap_us`.
+pub fn timed_edges(attempts: &[Attempt], all_jobs: &[Vec<Run>], max_gap_us: i64, zone: &dyn Zone) -> Vec<TimedEdge> {
+    let jobs: Vec<Vec<&Run>> = all_jobs
+        .iter()
+        .filter(|runs| attempts[runs[0].tasks[0] as usize].job.is_some())
         .map(|runs| runs.iter().filter(|run| !run.is_extra).collect())
         .collect();
     let mut ends: Vec<(i64, usize)> =
         jobs.iter().enumerate().flat_map(|(job, runs)| runs.iter().map(move |run| (run.end_us, job))).collect();
     ends.sort_unstable();
     let history = History { attempts, jobs, ends, max_gap_us, zone };
-    let between_jobs = (0..history.jobs.len()).flat_map(|job| history.edges_to(job));
-    runs.iter().flat_map(|run| within_run(attempts, run)).chain(between_jobs).collect()
+    let between_jobs = (0..history.jobs.len()).into_par_iter().flat_map_iter(|job| history.edges_to(job));
+    all_jobs.par_iter().flatten_iter().flat_map_iter(|run| within_run(attempts, run)).chain(between_jobs).collect()
 }
 
 /// The statements of a script, and its retries, follow each other. Tasks that overlap show no order.

@@ -28,13 +28,13 @@ pub(super) fn runs_of_job(attempts: &[Attempt], tasks: &[u32], pause_us: i64) ->
 fn split(attempts: &[Attempt], tasks: &[u32], pause_us: i64) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     for &task in tasks {
-        let Attempt { start_us, end_us, .. } = attempts[task as usize];
+        let attempt @ &Attempt { start_us, end_us, .. } = &attempts[task as usize];
         match runs.last_mut() {
             Some(run) if start_us - run.end_us < pause_us => {
                 run.tasks.push(task);
                 run.end_us = run.end_us.max(end_us);
             }
-            _ => runs.push(Run { tasks: vec![task], start_us, end_us, ..Run::default() }),
+            _ => runs.push(Run::beginning_with(task, attempt)),
         }
     }
     runs

@@ -23,9 +23,7 @@ pub(super) fn describe_job(attempts: &[Attempt], runs: &mut [Run], history_days:
         runs_a_day: counts.get(history_days.saturating_sub(1) / 2).copied().unwrap_or(0),
         spread_us: 0,
     };
-    for (place, run) in runs.iter_mut().enumerate() {
-        (run.habit, run.regular) = (habit, place);
-    }
+    runs.iter_mut().for_each(|run| run.habit = habit);
     let all: Vec<usize> = (0..runs.len()).collect();
     let series = daily_series(attempts, runs, &all, zone).map(|one| vec![one]).or_else(|| {
         halves(&walls_us, &dates)?.iter().map(|places| daily_series(attempts, runs, places, zone)).collect()
@@ -66,7 +64,7 @@ fn daily_series(attempts: &[Attempt], runs: &[Run], places: &[usize], zone: &dyn
     let mut series: Vec<Run> = described.collect();
     mark_extra_runs(attempts, &mut series);
     mark_lasting_moves(&mut series);
-    Some(places.iter().zip(series).map(|(&place, run)| (place, Run { regular: places[run.regular], ..run })).collect())
+    Some(places.iter().copied().zip(series).collect())
 }
 
 /// For a job that runs twice on most dates, the places of its runs for each of its two times of day.
@@ -125,7 +123,7 @@ fn mark_extra_runs(attempts: &[Attempt], runs: &mut [Run]) {
     let is_same_day = |one: &Run, next: &Run| one.usual_start_us == next.usual_start_us;
     let lag_us = |run: &Run| Some(run.usual_start_us? - business_day(attempts, run)? * DAY_US);
     let usual_lag_us = median(runs.chunk_by(is_same_day).filter_map(|of_day| of_day.iter().filter_map(lag_us).min()));
-    let (mut newest_day, mut first) = (None, 0);
+    let mut newest_day = None;
     for of_day in runs.chunk_by_mut(is_same_day) {
         let rank = |place: &usize| {
             let run = &of_day[*place];
@@ -137,14 +135,13 @@ fn mark_extra_runs(attempts: &[Attempt], runs: &mut [Run]) {
         // A day may have nothing but runs for dates that are long past.
         let own_day = if rank(&regular).0 == 0 { regular_day } else { regular_day.max(newest_day) };
         newest_day = own_day.or(newest_day);
-        let mut is_done = false;
+        let (regular_task, mut is_done) = (of_day[regular].tasks[0], false);
         for (place, run) in of_day.iter_mut().enumerate() {
-            run.regular = first + regular;
+            run.regular_task = regular_task;
             run.is_for_other_date = business_day(attempts, run).zip(own_day).is_some_and(|(day, own)| day != own);
             run.is_extra = run.is_for_other_date || place < regular || is_done;
             is_done |= !run.is_extra && attempts[run.tasks[run.tasks.len() - 1] as usize].has_succeeded;
         }
-        first += of_day.len();
     }
 }
 

@@ -11,13 +11,13 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
+pub use self::delays::late_starts;
 pub use self::followers::{TimedEdge, timed_edges};
 use crate::calendar::Zone;
+use crate::grouped::Grouped;
 
 /// With fewer days, there is no telling a habit from chance.
 const LEAST_DAYS: usize = 3;
-/// Their runs are held twice for a moment.
-const JOBS_AT_ONCE: usize = 512;
 
 /// A task, as far as its job's runs are concerned.
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,8 +50,8 @@ pub struct Run {
     /// Its business date is not the one that the job was then working on.
     pub is_for_other_date: bool,
     pub habit: Habit,
-    /// A place among the job's runs: the one that does the work of this run's day.
-    regular: usize,
+    /// The first task of the run that does the work of this run's day.
+    regular_task: u32,
     /// It is later than usual, as are all the job's runs after it.
     has_moved: bool,
 }
@@ -68,40 +68,50 @@ pub struct Habit {
     pub spread_us: i64,
 }
 
-#[derive(Debug)]
-pub struct Runs {
-    /// Those of one job are together, in order of start. A task without a job is a run of its own.
-    pub runs: Vec<Run>,
-    /// By attempt: how much later than usual it could begin, for a cause outside the cluster.
-    pub late_start_us: Vec<i64>,
+/// The runs of each job, in order of start. A task without a job is a job of its own. A pause of `pause_us` or more ends a run.
+pub fn runs_by_job(attempts: &[Attempt], pause_us: i64, zone: &dyn Zone) -> Vec<Vec<Run>> {
+    let (by_job, days) = rayon::join(
+        || Grouped::places(attempts.iter().map(|attempt| attempt.job)),
+        || {
+            attempts
+                .par_iter()
+                .fold(BTreeSet::new, |mut days, attempt| {
+                    days.insert(zone.day(attempt.start_us));
+                    days
+                })
+                .flatten()
+                .collect::<BTreeSet<_>>()
+        },
+    );
+    let runs_of_job = |tasks: &[u32]| {
+        let mut tasks = tasks.to_vec();
+        tasks.par_sort_by_cached_key(|&task| {
+            let Attempt { instance, cycle, start_us, end_us, .. } = attempts[task as usize];
+            (instance, cycle, start_us, end_us)
+        });
+        let mut runs = grouping::runs_of_job(attempts, &tasks, pause_us);
+        habits::describe_job(attempts, &mut runs, days.len(), zone);
+        runs.shrink_to_fit();
+        runs
+    };
+    let jobless = attempts.par_iter().enumerate().filter(|(_, attempt)| attempt.job.is_none());
+    let alone = jobless.map(|(task, attempt)| vec![Run::beginning_with(task as u32, attempt)]);
+    alone.chain(by_job.each().filter(|tasks| !tasks.is_empty()).map(runs_of_job)).collect()
 }
 
-/// `edges` are pairs of places among the attempts, parent first. A pause of `pause_us` or more ends a run.
-pub fn describe(attempts: &[Attempt], edges: &[(u32, u32)], pause_us: i64, zone: &dyn Zone) -> Runs {
-    let history_days = attempts.par_iter().map(|attempt| zone.day(attempt.start_us)).collect::<BTreeSet<_>>().len();
-    let mut order: Vec<u32> = (0..attempts.len() as u32).collect();
-    order.par_sort_by_cached_key(|&place| {
-        let Attempt { job, instance, cycle, start_us, end_us, .. } = attempts[place as usize];
-        (job, instance, cycle, start_us, end_us)
-    });
-    let job_of = |place: &u32| attempts[*place as usize].job;
-    let runs_of_job = |tasks: &[u32]| {
-        let mut of_job = grouping::runs_of_job(attempts, tasks, pause_us);
-        if job_of(&tasks[0]).is_some() {
-            habits::describe_job(attempts, &mut of_job, history_days, zone);
-        }
-        of_job
-    };
-    let jobs: Vec<&[u32]> = order.chunk_by(|one, next| job_of(one).is_some() && job_of(one) == job_of(next)).collect();
-    let mut runs = Vec::with_capacity(attempts.len());
-    for jobs in jobs.chunks(JOBS_AT_ONCE) {
-        for of_job in jobs.par_iter().map(|tasks| runs_of_job(tasks)).collect::<Vec<_>>() {
-            let first = runs.len();
-            runs.extend(of_job.into_iter().map(|run| Run { regular: first + run.regular, ..run }));
-        }
+impl Run {
+    fn beginning_with(task: u32, &Attempt { start_us, end_us, .. }: &Attempt) -> Self {
+        Self { tasks: vec![task], start_us, end_us, regular_task: task, ..Self::default() }
     }
-    drop(order);
-    Runs { late_start_us: delays::late_starts(attempts, &runs, edges, pause_us), runs }
+}
+
+/// The run of each attempt.
+pub fn by_attempt(jobs: &[Vec<Run>], attempts: usize) -> Vec<&Run> {
+    let mut runs = jobs.iter().flatten().next().map_or(Vec::new(), |any| vec![any; attempts]);
+    for run in jobs.iter().flatten() {
+        run.tasks.iter().for_each(|&task| runs[task as usize] = run);
+    }
+    runs
 }
 
 /// The lower of the middle two, if there are two.

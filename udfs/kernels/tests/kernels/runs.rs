@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use capsql_kernels::calendar::{DAY_US, HOUR_US, SECOND_US};
 use capsql_kernels::replay::Recorded;
-use capsql_kernels::runs::{Attempt, describe, timed_edges};
+use capsql_kernels::runs::{Attempt, by_attempt, late_starts, runs_by_job, timed_edges};
 use chrono::Utc;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -37,7 +37,7 @@ proptest! {
                 at_us += (seconds + pause_seconds) * SECOND_US;
             }
         }
-        let runs = describe(&attempts, &[], PAUSE_US, &Utc).runs;
+        let runs = runs_by_job(&attempts, PAUSE_US, &Utc).concat();
         prop_assert_eq!(runs.iter().map(|run| run.tasks.clone()).collect::<Vec<_>>(), expected);
         let mut offsets: Vec<i64> = days.iter().map(|day| day.0).collect();
         offsets.sort_unstable();
@@ -55,7 +55,7 @@ proptest! {
     fn each_tick_of_a_clock_is_a_run(period_minutes in prop::sample::select(&[2i64, 5, 10, 30, 60][..]), shares in vec(5..95i64, 40)) {
         let (period_us, ticks) = (period_minutes * MINUTE_US, 3 * 1440 / period_minutes);
         let tick = |tick: i64| attempt(0, tick * period_us, period_us * shares[tick as usize % 40] / 100);
-        let runs = describe(&(0..ticks).map(tick).collect::<Vec<_>>(), &[], PAUSE_US, &Utc).runs;
+        let runs = runs_by_job(&(0..ticks).map(tick).collect::<Vec<_>>(), PAUSE_US, &Utc).concat();
         prop_assert_eq!(runs.len() as i64, ticks);
         prop_assert!(runs.iter().all(|run| run.habit.runs_a_day as i64 == ticks / 3));
         prop_assert!(runs.windows(2).all(|pair| pair[0].next_start_us == Some(pair[1].start_us)));
@@ -67,7 +67,7 @@ proptest! {
         let regular = (0..14).map(|day| dated(day - 1, attempt(0, day * DAY_US + usual_hour * HOUR_US, HOUR_US)));
         let start_us = |date: i64| 7 * DAY_US + (backfill_minute + date / 4 * 20) * MINUTE_US;
         let attempts: Vec<Attempt> = regular.chain((0..dates).map(|date| dated(date - 40, attempt(0, start_us(date), PAUSE_US)))).collect();
-        for run in describe(&attempts, &[], PAUSE_US, &Utc).runs {
+        for run in runs_by_job(&attempts, PAUSE_US, &Utc).concat() {
             let is_backfill = run.tasks[0] >= 14;
             prop_assert_eq!((run.tasks.len(), run.is_extra, run.is_for_other_date), (1, is_backfill, is_backfill));
         }
@@ -91,7 +91,8 @@ proptest! {
                 at_us += length_us + 10 * SECOND_US;
             }
         }
-        prop_assert_eq!(describe(&attempts, &edges, PAUSE_US, &Utc).late_start_us, expected);
+        let jobs = runs_by_job(&attempts, PAUSE_US, &Utc);
+        prop_assert_eq!(late_starts(&attempts, &by_attempt(&jobs, attempts.len()), &edges, PAUSE_US), expected);
     }
 }
 
@@ -107,7 +108,7 @@ fn timing_finds_most_of_the_parents_that_a_job_waited_for_and_few_others() {
             ..Attempt::default()
         };
         let attempts: Vec<Attempt> = made.tasks.iter().map(timed).collect();
-        let found = timed_edges(&attempts, &describe(&attempts, &[], PAUSE_US, &Utc).runs, MINUTE_US, &Utc);
+        let found = timed_edges(&attempts, &runs_by_job(&attempts, PAUSE_US, &Utc), MINUTE_US, &Utc);
         let found: HashSet<(u32, u32)> = found.iter().map(|edge| (edge.parent, edge.child)).collect();
         let real: HashSet<(u32, u32)> = made.edges.iter().copied().collect();
         let waited = || {

@@ -56,9 +56,10 @@ pub fn backtest(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         errors.extend(history.errors(&workload, epoch, supply)?.into_iter().filter(|(row, _)| is_later[*row]));
     }
     // Those tasks are judged only if there are no others.
-    let has_predictions = errors.iter().any(|(row, _)| predicted(*row).is_some());
-    errors.retain(|(row, _)| !has_predictions || predicted(*row).is_some());
-    let errors_seconds: Vec<f64> = errors.into_iter().map(|(_, seconds)| seconds.abs()).collect();
+    let is_predicted = |row: usize| predicted(row).is_some();
+    let has_predictions = errors.iter().any(|(row, _)| is_predicted(*row));
+    let judged = errors.into_par_iter().filter(|(row, _)| !has_predictions || is_predicted(*row));
+    let errors_seconds: Vec<f64> = judged.map(|(_, seconds)| seconds.abs()).collect();
     let [median, p95] = [0.5, 0.95].map(|share| doubles([quantile(&errors_seconds, share)]));
     let counts = [later_days as i64, has_predictions.into()].map(|count| integers([count]));
     Ok([&[median, p95][..], &counts, &history.misfit(&own_errors)?].concat())
@@ -85,7 +86,7 @@ fn earlier_samples(model: &Model, epoch: &Epoch, supply: &Supply, is_later: &[bo
         let seconds = estimate.end[place] - estimate.start[place];
         Some(Sample { job: earlier.jobs[place]?, work: earlier.workload.tasks[place].work, seconds })
     };
-    Ok((0..earlier.jobs.len()).filter_map(sample).collect())
+    Ok((0..earlier.jobs.len()).into_par_iter().filter_map(sample).collect())
 }
 
 /// The tasks as they ran.
@@ -125,7 +126,7 @@ impl History<'_> {
             let [_, start_us, end_us] = self.times_us(row);
             epoch.starts_us.contains(&start_us).then(|| (row, end - workload.seconds(end_us)))
         };
-        Ok(workload.tasks.iter().map(|task| task.record as usize).zip(ends).filter_map(error).collect())
+        Ok(workload.tasks.par_iter().map(|task| task.record as usize).zip(ends).filter_map(error).collect())
     }
 
     /// The shares of the work that end far too early and far too late even at their own speeds, and the task that is furthest

@@ -39,7 +39,7 @@ pub struct Unpacked {
     pub has_total: bool,
     turn: Mutex<()>,
     /// Until another workload is built.
-    planned: Mutex<Option<Arc<Workload>>>,
+    planned: Mutex<Option<(Assumptions, Arc<Workload>)>>,
     /// By the number of days that may be late.
     least_capacities: Mutex<HashMap<usize, LeastCapacity>>,
 }
@@ -142,18 +142,29 @@ impl Model {
 
     /// What a new purchase must serve.
     pub fn planned(&self) -> Result<Arc<Workload>> {
-        let last = self.last_planned().take();
-        let workload = last.map_or_else(|| self.workload(Scope::Planned, self.assumptions).map(Arc::new), Ok)?;
-        Ok(Arc::clone(self.last_planned().insert(workload)))
+        self.planned_with(self.assumptions.growth, self.assumptions.speedup)
     }
 
-    fn last_planned(&self) -> MutexGuard<'_, Option<Arc<Workload>>> {
+    /// The same, with these in place of the model's.
+    pub fn planned_with(&self, growth: f64, speedup: f64) -> Result<Arc<Workload>> {
+        let last = self.last_planned().take();
+        let first = || self.workload(Scope::Planned).map(|workload| (self.assumptions, Arc::new(workload)));
+        let ((last, mut workload), wanted) =
+            (last.map_or_else(first, Ok)?, Assumptions { growth, speedup, ..self.assumptions });
+        if last != wanted {
+            let records = self.records(Scope::Planned, GIVEN_TIMES)?;
+            Arc::make_mut(&mut workload).resize(&|row| records.at(row), wanted);
+        }
+        Ok(Arc::clone(&self.last_planned().insert((wanted, workload)).1))
+    }
+
+    fn last_planned(&self) -> MutexGuard<'_, Option<(Assumptions, Arc<Workload>)>> {
         self.planned.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn workload(&self, scope: Scope, assumptions: Assumptions) -> Result<Workload> {
+    pub fn workload(&self, scope: Scope) -> Result<Workload> {
         let records = self.records(scope, GIVEN_TIMES)?;
-        self.workload_of(&|row| records.at(row), assumptions)
+        self.workload_of(&|row| records.at(row), self.assumptions)
     }
 
     /// Whether the plan moves any work to or from the subscription.

@@ -3,7 +3,7 @@
 use capsql_kernels::planning::{
     Bounds, ElasticRules, Late, SLOT_US, cheapest_elastic, least_capacity, rough_capacity, tune_quotas,
 };
-use capsql_kernels::replay::{Assumptions, Workload};
+use capsql_kernels::replay::Workload;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
@@ -42,7 +42,7 @@ pub fn capacity_range(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let bound = |side: i32| -> Result<Option<u64>> {
         let (growth, speedup) =
             (model.assumptions.growth * (1.0 + work_error).powi(side), (1.0 + speed_error).powi(-side));
-        let workload = model.workload(Scope::Planned, Assumptions { growth, speedup, ..model.assumptions })?;
+        let workload = model.planned_with(growth, speedup)?;
         let deadlines = model.bare_deadlines(&workload, Scope::Planned)?;
         rough_capacity(&deadlines, &model.supply, deadlines.late_days_allowed(on_time), needed_cu).map_err(refused)
     };
@@ -57,7 +57,7 @@ pub fn capacity_range(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 pub fn capacity_by_growth(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let (on_time, growths) = (call.doubles(1)?.value(0), call.double_list(2)?);
     let need = |&growth: &f64| -> Result<i64> {
-        let workload = model.workload(Scope::Planned, Assumptions { growth, ..model.assumptions })?;
+        let workload = model.planned_with(growth, model.assumptions.speedup)?;
         let deadlines = model.deadlines(&workload)?;
         let least = least_capacity(&deadlines, &model.supply, deadlines.late_days_allowed(on_time)).map_err(refused)?;
         Ok(enough_cu(model, &workload, least.total_cu, least.binding)? as i64)
@@ -84,7 +84,7 @@ pub fn try_purchases(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let purchases = Rows::listed(&call.raw(1)?, 0)?;
     let (reserved, are_current) = (purchases.doubles("reserved_cu")?, purchases.integers("is_current")?);
     let (planned, current) =
-        (model.planned()?, model.moves_work()?.then(|| model.workload(Scope::Current, model.assumptions)).transpose()?);
+        (model.planned()?, model.moves_work()?.then(|| model.workload(Scope::Current)).transpose()?);
     let planned_deadlines = model.deadlines(&planned)?;
     let current_deadlines =
         current.as_ref().map(|current| model.bare_deadlines(current, Scope::Current)).transpose()?;

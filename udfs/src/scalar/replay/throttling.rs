@@ -140,15 +140,21 @@ fn corrections(model: &Model, epoch: &Epoch) -> Result<Vec<ArrayRef>> {
     };
     let changed: Vec<usize> = (0..workload.tasks.len()).into_par_iter().filter(has_changed).collect();
     let places = || changed.iter().copied();
-    let stages = [
-        integers(places().map(|place| i64::from(has_stages(place)))),
-        doubles(places().map(|place| estimate.assumed_width[place])),
-    ];
-    let rows: ArrayRef = Arc::new(UInt32Array::from_iter_values(places().map(row_of)));
-    let Unthrottled { start, end, ready, waited, stretch, assumed_stretch, .. } = estimate;
-    let times = [start, end, ready].map(|times| integers(places().map(|place| workload.instant_us(times[place]))));
-    let amounts = [waited, stretch, assumed_stretch].map(|amounts| doubles(places().map(|place| amounts[place])));
-    Ok([&[rows][..], &times, &amounts, &stages].concat())
+    let Unthrottled { start, end, ready, waited, stretch, assumed_stretch, assumed_width } = &estimate;
+    let mut columns: Vec<ArrayRef> = vec![Arc::new(UInt32Array::from_iter_values(places().map(row_of)))];
+    columns.par_extend(
+        [start, end, ready]
+            .into_par_iter()
+            .map(|times| integers(places().map(|place| workload.instant_us(times[place])))),
+    );
+    columns.par_extend(
+        [waited, stretch, assumed_stretch].into_par_iter().map(|amounts| doubles(places().map(|place| amounts[place]))),
+    );
+    let stages = rayon::join(
+        || integers(places().map(|place| i64::from(has_stages(place)))),
+        || doubles(places().map(|place| assumed_width[place])),
+    );
+    Ok([columns, vec![stages.0, stages.1]].concat())
 }
 
 /// The supply that the history ran on: the given one, unless the load shows that a smaller one held it back.

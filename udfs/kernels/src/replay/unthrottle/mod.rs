@@ -20,9 +20,10 @@ pub use self::bounds::{Excess, excess, full_cluster_cu, least_fitting_cu};
 use self::pinned::Span;
 use self::saturation::{Moment, moment_at};
 use self::stages::fit_stages;
-use super::jobs::ByJob;
-use super::{Policy, Supply, Workload};
+use super::unlimited::after_parents;
+use super::{Edge, Policy, Replayed, Supply, Task, Workload};
 use crate::Result;
+use crate::grouped::Grouped;
 
 const FITTING_ROUNDS: usize = 24;
 /// No task is taken to have run this many times slower than it could.
@@ -59,8 +60,8 @@ pub fn unthrottle(
     most_cores: &[f64],
     cancelled: &AtomicBool,
 ) -> Result<Unthrottled> {
-    let history = History { workload, supply, jobs, runs: ByJob::new(jobs.iter().copied()), most_cores, cancelled };
-    let mut spans = Span::all(&workload.tasks);
+    let (mut spans, runs) = rayon::join(|| Span::all(&workload.tasks), || Grouped::places(jobs.iter().copied()));
+    let history = History { workload, supply, jobs, runs, most_cores, cancelled };
     let mut ceilings = history.fit_ceilings(&mut spans)?;
     let mut moments = history.moments(&mut spans, &ceilings)?;
     let is_steadily_full = history.is_steadily_full(&moments, &history.work_done(&mut spans, &ceilings, false)?);
@@ -88,7 +89,8 @@ struct History<'a> {
     workload: &'a Workload,
     supply: &'a Supply,
     jobs: &'a [Option<u32>],
-    runs: ByJob,
+    /// The places of each job.
+    runs: Grouped<u32>,
     /// `f64::MAX` where it is unknown.
     most_cores: &'a [f64],
     cancelled: &'a AtomicBool,
@@ -165,34 +167,30 @@ impl History<'_> {
 
 /// For each task, when its last parent ended as recorded.
 fn recorded_inputs_done(workload: &Workload) -> Vec<f64> {
-    let end_of = |(parent, _): (u32, _)| workload.tasks[parent as usize].recorded_end;
-    let done = |task: usize| workload.parents(task).map(end_of).fold(f64::NEG_INFINITY, f64::max);
+    let end_of = |edge: &Edge| workload.tasks[edge.parent as usize].recorded_end;
+    let done = |task: usize| workload.parents(task).iter().map(end_of).fold(f64::NEG_INFINITY, f64::max);
     (0..workload.tasks.len()).into_par_iter().map(done).collect()
 }
 
 fn on_ample_cu(workload: &Workload, ceilings: &[f64], ready: &[f64]) -> Unthrottled {
     let (tasks, recorded_inputs) = (&workload.tasks, recorded_inputs_done(workload));
-    let mut result = Unthrottled::default();
-    for column in [&mut result.ready, &mut result.start, &mut result.end, &mut result.waited, &mut result.stretch] {
-        column.reserve_exact(tasks.len());
-    }
-    for (place, task) in tasks.iter().enumerate() {
-        let inputs = workload.parents(place).map(|(parent, _)| result.end[parent as usize]);
-        let (inputs_done, gap) = (inputs.fold(f64::NEG_INFINITY, f64::max), ready[place] - recorded_inputs[place]);
+    let stretch = |(task, ceiling): (&Task, &f64)| {
+        let stretch = ceiling * (task.recorded_end - task.recorded_start) / task.work;
+        let is_stretched = task.work > 0.0 && stretch >= 1.0 + 1e-9;
+        if is_stretched { stretch } else { 1.0 }
+    };
+    let stretch: Vec<f64> = tasks.par_iter().zip(ceilings).map(stretch).collect();
+    let run = |place: usize, inputs_done: f64| {
+        let (task, gap) = (&tasks[place], ready[place] - recorded_inputs[place]);
         let ample_ready = match task.has_submit_time {
             true if task.release.is_finite() => (task.release - task.lag_before_asking()).max(inputs_done),
             _ if gap <= workload.max_gap_seconds + 1e-6 => inputs_done + gap,
             _ => ready[place].max(inputs_done),
         };
         let start = ample_ready + task.lag;
-        let recorded_seconds = task.recorded_end - task.recorded_start;
-        let stretch = if task.work > 0.0 { (ceilings[place] * recorded_seconds / task.work).max(1.0) } else { 1.0 };
-        let stretch = if stretch < 1.0 + 1e-9 { 1.0 } else { stretch };
-        result.ready.push(ample_ready);
-        result.start.push(start);
-        result.end.push(start + (recorded_seconds / stretch).max(1e-3));
-        result.waited.push(task.recorded_start - ready[place] - task.lag);
-        result.stretch.push(stretch);
-    }
-    result
+        [ample_ready, start, start + ((task.recorded_end - task.recorded_start) / stretch[place]).max(1e-3)]
+    };
+    let waited = tasks.par_iter().zip(ready).map(|(task, ready)| task.recorded_start - ready - task.lag).collect();
+    let Replayed { ready, start, end } = after_parents(workload, |_| 0.0, run);
+    Unthrottled { ready, start, end, waited, stretch, ..Unthrottled::default() }
 }

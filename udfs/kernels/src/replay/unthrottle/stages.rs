@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use super::saturation::Moment;
 use super::{History, MOST_STRETCH};
 use crate::Result;
-use crate::replay::jobs::median;
 use crate::replay::load::{Load, average_cu};
 use crate::replay::{Policy, Supply, Task, Timetable, Workload};
+use crate::statistics::high_median;
 
 /// A wide stage is this many times its task's average. It is fitted to the stages of real jobs.
 const USUAL_WIDTH: f64 = 5.0;
@@ -56,7 +56,7 @@ impl History<'_> {
     /// Whether half of a job's runs average the same cores although their lengths differ, or average whole cores.
     fn holds_fixed_cores(&self, places: &[u32]) -> bool {
         let runs = || places.iter().map(|&place| &self.workload.tasks[place as usize]).filter(|task| task.work > 0.0);
-        let usual_cu = median(runs().map(average_cu).collect()).unwrap_or_default();
+        let usual_cu = high_median(runs().map(average_cu).collect()).unwrap_or_default();
         let usual = || runs().filter(|task| (average_cu(task) / usual_cu - 1.0).abs() < SAME_RATE);
         let first_work = usual().next().map_or(0.0, |task| task.work);
         let sizes_differ = usual().any(|task| (task.work / first_work - 1.0).abs() > 100.0 * SAME_RATE);

@@ -8,7 +8,7 @@ use super::saturation::{Moment, moment_at};
 use super::{BLUR_SECONDS, History, recorded_inputs_done};
 use crate::calendar::DAY_US;
 use crate::replay::Policy;
-use crate::replay::jobs::median;
+use crate::statistics::high_median;
 
 const DAY_SECONDS: f64 = 86_400.0;
 
@@ -26,7 +26,7 @@ impl History<'_> {
             let follows = tasks[place].release.is_infinite() && queued_since[place].is_none();
             follows.then(|| tasks[place].recorded_start - inputs_done[place])
         };
-        let usual_lag = median((0..tasks.len()).into_par_iter().filter_map(lag).collect()).unwrap_or(0.0);
+        let usual_lag = high_median((0..tasks.len()).into_par_iter().filter_map(lag).collect()).unwrap_or(0.0);
         let lag_by_job = self.runs.medians(lag);
         // Only the tasks that queued are moved, so only their jobs' schedules matter.
         let daily_jobs: Vec<&[u32]> = (self.runs.each())
@@ -87,7 +87,7 @@ impl History<'_> {
                 continue;
             }
             let offset = |place: usize| self.time_of_day_beside(ready[place], tasks[places[0]].recorded_start);
-            let usual = median(scheduled.into_iter().map(offset).collect()).unwrap_or_default();
+            let usual = high_median(scheduled.into_iter().map(offset).collect()).unwrap_or_default();
             let queued = places.iter().copied().filter(|&place| queued_since[place].is_some());
             for (place, early) in queued.map(|place| (place, usual - offset(place))).collect::<Vec<_>>() {
                 ready[place] = (ready[place] + early.max(0.0)).min(tasks[place].recorded_start);
