@@ -19,7 +19,7 @@ use capsql_core::error::{At, Error, Result, fail};
 use capsql_core::library;
 use capsql_core::output::{Format, report, write_whole};
 use capsql_core::session::{
-    STACK_BYTES, machine_memory_bytes, watch_for_interrupts, watch_for_termination, watch_memory,
+    STACK_BYTES, machine_memory_bytes, remove_spills, watch_for_interrupts, watch_for_termination, watch_memory,
 };
 use capsql_serve as serve;
 use clap::Parser;
@@ -40,7 +40,9 @@ pub fn run() -> ExitCode {
     let command_line = CommandLine::parse();
     watch_for_interrupts();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(command_line));
-    match worker.map(|worker| worker.join()) {
+    let outcome = worker.map(|worker| worker.join());
+    remove_spills();
+    match outcome {
         Ok(Ok(Ok(Verdict::Fine) | Err(Error::ClosedPipe))) => return ExitCode::SUCCESS,
         Ok(Ok(Ok(Verdict::FoundError))) => return ExitCode::from(FOUND_ERROR),
         Ok(Ok(Err(error))) => report(&error),

@@ -47,11 +47,11 @@ CREATE FUNCTION infer_dependencies(
     FROM job_dependencies JOIN linked ON job = child_job WHERE run IS NULL
   ),
   reads AS MATERIALIZED (
-    SELECT parent_id, child_id FROM (
-      SELECT _row['writer'] AS parent_id, _row['reader'] AS child_id, _row['gap_seconds'] AS gap_seconds
+    SELECT parent_id, child_id, is_latest FROM (
+      SELECT _row['writer'] AS parent_id, _row['reader'] AS child_id, _row['gap_seconds'] AS gap_seconds, _row['is_latest'] AS is_latest
       FROM (SELECT unnest(_last_writes(number)) AS _row FROM _handed_over((SELECT * FROM touches WHERE task_id IS NOT NULL)))
     )
-    WHERE parent_id <> child_id AND gap_seconds <= 86400
+    WHERE gap_seconds <= 86400
   ),
   run_edges AS MATERIALIZED (
     SELECT * FROM (
@@ -62,7 +62,11 @@ CREATE FUNCTION infer_dependencies(
       WHERE parent.end_time <= child.start_time AND parent.task_id <> child.task_id
     ) AS edge LEFT ANTI JOIN reads ON reads.parent_id = edge.parent_id AND reads.child_id = edge.child_id
   ),
-  edges AS (SELECT * FROM reads UNION ALL SELECT * FROM run_edges),
+  children AS (
+    SELECT count_if(is_latest) AS tasks FROM reads
+    UNION ALL
+    SELECT count(DISTINCT child_id) FROM run_edges LEFT ANTI JOIN (SELECT child_id AS reader FROM reads WHERE is_latest) ON reader = child_id
+  ),
   unlinked AS MATERIALIZED (
     SELECT task_id FROM (SELECT unnest([parent_job, child_job]) AS listed_job FROM job_dependencies)
     RIGHT ANTI JOIN tasks ON listed_job = job
@@ -72,15 +76,15 @@ CREATE FUNCTION infer_dependencies(
     SELECT parent_id, child_id FROM timed_dependencies((SELECT tasks.* FROM (SELECT 1 FROM unlinked LIMIT 1) CROSS JOIN tasks))
     LEFT SEMI JOIN unlinked ON child_id = task_id
   )
-  SELECT parent_id, child_id FROM (SELECT * FROM edges UNION ALL SELECT * FROM timed_edges)
+  SELECT parent_id, child_id FROM (SELECT parent_id, child_id FROM reads UNION ALL SELECT * FROM run_edges UNION ALL SELECT * FROM timed_edges)
   WHERE (
     SELECT warn_if(count(*) > 0, concat('tasks without lineage that got parents from their timing: ', count(DISTINCT child_id)))
     FROM timed_edges
   ) AND (
     SELECT warn_if(
       (SELECT count(*) FROM linked) > 0,
-      concat('tasks that got parents from lineage or job_dependencies: ', count(DISTINCT child_id), ' of ', (SELECT count(*) FROM tasks))
+      concat('tasks that got parents from lineage or job_dependencies: ', sum(tasks), ' of ', (SELECT count(*) FROM tasks))
     )
-    FROM edges
+    FROM children
   )
 );

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use capsql_kernels::calendar::SECOND_US;
-use capsql_kernels::lineage::{Touch, last_writes};
-use datafusion::arrow::array::{ArrayRef, Float64Array, UInt32Array};
+use capsql_kernels::lineage::{Sight, Touch, last_writes};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Float64Array, UInt32Array};
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::Int64Type;
 use datafusion::error::Result;
@@ -14,22 +14,26 @@ use super::names::numbered;
 use super::rows::{Rows, at, table_kernel};
 use super::{Call, Function};
 
-pub static FUNCTIONS: &[Function] =
-    &[table_kernel!("_last_writes(touches)", 1, "writer VARCHAR, reader VARCHAR, gap_seconds DOUBLE", matched_rows)];
+pub static FUNCTIONS: &[Function] = &[table_kernel!(
+    "_last_writes(touches)",
+    1,
+    "writer VARCHAR, reader VARCHAR, gap_seconds DOUBLE, is_latest BOOLEAN",
+    matched_rows
+)];
 
 fn matched_rows(call: &Call) -> Result<Vec<ArrayRef>> {
     let rows = Rows::given(&call.raw(0)?, 3 * size_of::<Touch>(), &call.statement())?;
     let (touches, ids) = rayon::join(|| touches(&rows), || rows.texts("task_id"));
     let (touches, ids) = (touches?, ids?);
-    let pairs = last_writes(&touches, |row| at(&ids, row as usize));
+    let sights = last_writes(&touches, |row| at(&ids, row as usize));
     let at_us = |row: u32| touches[row as usize].at_us;
-    let gap = |&(write, read): &(u32, u32)| at_us(read).saturating_sub(at_us(write)) as f64 / SECOND_US as f64;
-    let gaps = Float64Array::from(pairs.par_iter().map(gap).collect::<Vec<_>>());
+    let gap = |sight: &Sight| at_us(sight.read).saturating_sub(at_us(sight.write)) as f64 / SECOND_US as f64;
+    let gaps = Float64Array::from(sights.par_iter().map(gap).collect::<Vec<_>>());
     drop(touches);
-    let (writers, readers): (Vec<u32>, Vec<u32>) = pairs.into_par_iter().unzip();
-    let ids_of = |rows: Vec<u32>| take(&ids, &UInt32Array::from(rows), None);
-    let (writers, readers) = rayon::join(|| ids_of(writers), || ids_of(readers));
-    Ok(vec![writers?, readers?, Arc::new(gaps)])
+    let ids_of = |row: fn(&Sight) -> u32| take(&ids, &UInt32Array::from_iter_values(sights.iter().map(row)), None);
+    let (writers, readers) = rayon::join(|| ids_of(|sight| sight.write), || ids_of(|sight| sight.read));
+    let are_latest = BooleanArray::from(sights.iter().map(|sight| sight.is_latest).collect::<Vec<_>>());
+    Ok(vec![writers?, readers?, Arc::new(gaps), Arc::new(are_latest)])
 }
 
 fn touches(rows: &Rows) -> Result<Vec<Touch>> {

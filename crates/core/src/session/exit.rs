@@ -1,6 +1,9 @@
 //! Ending the process from outside its work: on a signal, or for want of memory.
 
-use std::sync::{Mutex, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use datafusion::execution::DiskManager;
 
 use crate::error::Error;
 
@@ -17,7 +20,32 @@ pub(super) fn force_exit(status: i32, cause: Option<&Error>) -> ! {
     // Taken, so that a second signal need not wait for a slow step.
     let steps = std::mem::take(&mut *LAST_STEPS.lock().unwrap_or_else(PoisonError::into_inner));
     steps.iter().rev().for_each(|step| step(cause));
+    remove_spills();
     std::process::exit(status)
+}
+
+static DISKS: Mutex<Vec<Arc<DiskManager>>> = Mutex::new(Vec::new());
+
+/// Has `remove_spills` cover a session.
+pub(super) fn track_spills(disk: &Arc<DiskManager>) {
+    let mut disks = DISKS.lock().unwrap_or_else(PoisonError::into_inner);
+    disks.retain(|disk| Arc::strong_count(disk) > 1);
+    disks.push(Arc::clone(disk));
+}
+
+/// For a process that is about to end. It does not wait for work that failed or was stopped, which may still hold its spills.
+pub fn remove_spills() {
+    DISKS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .iter()
+        .flat_map(|disk| disk.temp_dir_paths())
+        .for_each(|folder| remove_busy_folder(&folder));
+}
+
+/// Tries twice, as work that still runs may add a file meanwhile.
+pub fn remove_busy_folder(folder: &Path) {
+    let _ = std::fs::remove_dir_all(folder).or_else(|_| std::fs::remove_dir_all(folder));
 }
 
 /// From now on a hang-up, and SIGTERM if it is asked for, stop the running work and end the process.

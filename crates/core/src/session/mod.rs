@@ -32,7 +32,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 #[cfg(unix)]
 pub use self::exit::is_under_nohup;
-pub use self::exit::{before_forced_exit, watch_for_termination};
+pub use self::exit::{before_forced_exit, remove_busy_folder, remove_spills, watch_for_termination};
 
 pub use self::files::{FILE_FUNCTIONS, FileRead, FileTable};
 pub use self::limits::check_size;
@@ -65,6 +65,7 @@ impl Session {
     pub async fn open(options: SessionOptions, work: &Work) -> Result<Self> {
         let library = options.library.load()?;
         let mut context = context::new(&options.zone, options.threads, options.memory_limit_bytes, &library)?;
+        exit::track_spills(&context.runtime_env().disk_manager);
         if let Some(instant) = options.as_of {
             context.register_function_rewrite(Arc::new(as_of::FixedClock(instant)))?;
         }

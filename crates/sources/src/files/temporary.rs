@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, Once, PoisonError};
 
 use capsql_core::error::{At, Result};
-use capsql_core::session::before_forced_exit;
+use capsql_core::session::{before_forced_exit, remove_busy_folder};
 use tempfile::TempDir;
 
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -40,8 +40,5 @@ fn private_folder() -> std::io::Result<TempDir> {
 
 /// For a process that is about to end without dropping its sessions.
 fn remove_temporary_files() {
-    for folder in FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-        // A reader may add a file meanwhile.
-        let _ = std::fs::remove_dir_all(folder).or_else(|_| std::fs::remove_dir_all(folder));
-    }
+    FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|folder| remove_busy_folder(folder));
 }

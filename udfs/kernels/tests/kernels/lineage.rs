@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use capsql_kernels::lineage::{Touch, last_writes};
 use proptest::collection::vec;
@@ -19,7 +19,7 @@ proptest! {
         };
         let reads = (0..).zip(&touches).filter(|(_, touch)| !touch.is_write);
         let expected: Vec<(u32, u32)> = reads.filter_map(|(place, read)| Some((last_write(read)?, place))).collect();
-        let mut found = last_writes(&touches, rank);
+        let mut found: Vec<_> = last_writes(&touches, rank).iter().map(|sight| (sight.write, sight.read)).collect();
         found.sort_by_key(|pair| pair.1);
         prop_assert_eq!(found, expected);
     }
@@ -34,9 +34,16 @@ proptest! {
             writes.map(|(place, _)| task(place)).max()
         };
         let reads = (0..).zip(&touches).filter(|(_, touch)| !touch.is_write);
-        let expected: BTreeSet<_> = reads.filter_map(|(place, read)| Some((last_writer(read)?, task(place)))).collect();
-        let mut found: Vec<_> = last_writes(&touches, task).into_iter().map(|(write, read)| (task(write), task(read))).collect();
+        let pairs: BTreeSet<_> = reads.filter_map(|(place, read)| Some((last_writer(read)?, task(place)))).collect();
+        let expected: Vec<_> = pairs.into_iter().filter(|(writer, reader)| writer != reader).collect();
+        let sights = last_writes(&touches, task);
+        let mut found: Vec<_> = sights.iter().map(|sight| (task(sight.write), task(sight.read))).collect();
         found.sort_unstable();
-        prop_assert_eq!(found, Vec::from_iter(expected));
+        prop_assert_eq!(&found, &expected);
+
+        let last_write_us: BTreeMap<_, _> = expected.iter().map(|(writer, reader)| (*reader, writer.0)).collect();
+        let mut latest: Vec<_> = sights.iter().filter(|sight| sight.is_latest).map(|sight| (task(sight.read), task(sight.write).0)).collect();
+        latest.sort_unstable();
+        prop_assert_eq!(latest, Vec::from_iter(last_write_us));
     }
 }

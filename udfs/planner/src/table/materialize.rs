@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use datafusion::arrow::array::{RecordBatch, UInt64Array};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::config::ConfigOptions;
+use datafusion::common::config::{ConfigNonZeroUsize, ConfigOptions};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{internal_datafusion_err, plan_datafusion_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
@@ -32,6 +32,8 @@ use crate::statement::Statement;
 
 /// The table function that `AS MATERIALIZED` becomes.
 pub const MATERIALIZE: &str = "_materialize";
+/// These tables are often wide, and several are computed at once. Larger batches would only take more memory.
+const MOST_BATCH_ROWS: usize = 8192;
 
 pub fn materialize(plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
     materialize_if(None, plan, None, options)
@@ -197,9 +199,9 @@ impl PartitionStream for Reader {
         &self.schema
     }
 
-    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let Self { pending, columns, schema, keeper } = self.clone();
-        let batches = pending.rows(context).map_err(DataFusionError::Shared).map_ok(move |rows| match keeper {
+        let batches = pending.rows().map_err(DataFusionError::Shared).map_ok(move |rows| match keeper {
             None => stream::iter(rows.select(&columns, schema).into_batches()).left_stream(),
             Some(statement) => {
                 let number = Arc::new(UInt64Array::from(vec![statement.keep(rows)]));
@@ -212,16 +214,19 @@ impl PartitionStream for Reader {
 }
 
 impl Pending {
-    fn rows(&self, context: Arc<TaskContext>) -> Filling {
+    fn rows(&self) -> Filling {
         let begin = || {
             let inputs = std::mem::take(&mut *self.inputs.lock().unwrap_or_else(PoisonError::into_inner));
             let state = self.state.lock().unwrap_or_else(PoisonError::into_inner).take();
             let query = Arc::clone(&self.query);
             let rows = async move {
                 let mut state = state.ok_or_else(|| internal_datafusion_err!("a kept table has no reader"))?;
+                let options = state.config_mut().options_mut();
                 // To spread kept rows by a join's key would only copy them, and lose their order.
-                state.config_mut().options_mut().optimizer.repartition_joins = inputs.is_empty();
-                let rows = compute(&query, state, context).await;
+                options.optimizer.repartition_joins = inputs.is_empty();
+                options.execution.batch_size =
+                    ConfigNonZeroUsize::try_new(options.execution.batch_size.get().min(MOST_BATCH_ROWS))?;
+                let rows = compute(&query, state).await;
                 drop(inputs);
                 rows.map(Arc::new)
             };
@@ -231,7 +236,8 @@ impl Pending {
     }
 }
 
-async fn compute(query: &Query, state: SessionState, context: Arc<TaskContext>) -> Result<Stored> {
+async fn compute(query: &Query, state: SessionState) -> Result<Stored> {
+    let context = state.task_ctx();
     let mut store = Store::new(Arc::clone(&query.schema), &context, context.memory_pool());
     if let Some(condition) = &query.condition {
         let batches = collect(state.create_physical_plan(condition).await?, Arc::clone(&context)).await?;
@@ -245,7 +251,7 @@ async fn compute(query: &Query, state: SessionState, context: Arc<TaskContext>) 
     };
     if let Some((source, columns)) = kept_columns(&plan, &query.schema, &state)? {
         drop(state);
-        let rows = source.rows(context).await.map_err(DataFusionError::Shared)?;
+        let rows = source.rows().await.map_err(DataFusionError::Shared)?;
         return Ok(rows.select(&columns, Arc::clone(&query.schema)));
     }
     let mut stream = execute_stream(state.query_planner().create_physical_plan(&plan, &state).await?, context)?;
