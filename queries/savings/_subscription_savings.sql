@@ -27,7 +27,7 @@ CREATE FUNCTION _subscription_savings(
     SELECT array_agg({from_time: from_time, cu: cu}) AS elastic_rows
     FROM (SELECT unnest(elastic_from) AS from_time, unnest(elastic_cu) AS cu FROM ways WHERE method = 'replay_elastic')
   ),
-  wasted_task AS MATERIALIZED (SELECT * FROM _wasted_tasks(demand, dependencies)),
+  wasted_task AS (SELECT * FROM _wasted_tasks(demand, dependencies)),
   task AS MATERIALIZED (
     SELECT * EXCEPT (_project, _job, _due_rule, _waste)
     FROM (

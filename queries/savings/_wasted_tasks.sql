@@ -29,7 +29,7 @@ CREATE FUNCTION _wasted_tasks(
       ON reader.table_name = writer.table_name AND reader.is_read AND (reader.job IS DISTINCT FROM writer.job)
     WHERE NOT writer.is_read GROUP BY 1, 2
   ),
-  job_waste AS (
+  job_waste AS MATERIALIZED (
     SELECT project AS _wasted_project, job AS _wasted_job, CASE
       WHEN bool_and(status = 'failed') AND count(DISTINCT plan_day) >= 3 THEN 'failing'
       WHEN max(days) >= 7 AND bool_or(has_reads AND NOT is_read) AND bool_and(due_rule IN ('window', 'recurring', 'frequent', 'rerun'))
@@ -48,7 +48,7 @@ CREATE FUNCTION _wasted_tasks(
     ) JOIN task ON (_day IS NOT DISTINCT FROM plan_day) AND _inputs = inputs AND _bytes = input_bytes
     WHERE status = 'succeeded' AND class <> 'frequent' AND coalesce(outputs, job) IS NOT NULL
   ),
-  repeat AS (
+  repeat AS MATERIALIZED (
     SELECT task_id AS _repeat_id
     FROM (
       SELECT child_id, array_to_string(array_sort(array_agg(parent_id)), ',') AS parents
@@ -56,7 +56,7 @@ CREATE FUNCTION _wasted_tasks(
     ) RIGHT JOIN twin ON child_id = task_id
     QUALIFY row_number() OVER (PARTITION BY plan_day, run, inputs, input_bytes, parents, coalesce(outputs, job) ORDER BY start_time, task_id) > 1
   )
-  SELECT * EXCEPT (_wasted_project, _wasted_job, _job_waste, _repeat_id),
+  SELECT * EXCEPT (_wasted_project, _wasted_job, _job_waste, _repeat_id, input_tables, output_tables),
     CASE WHEN _repeat_id IS NOT NULL THEN 'repeated' ELSE _job_waste END AS waste
   FROM job_waste RIGHT JOIN (SELECT * FROM repeat RIGHT JOIN demand ON _repeat_id = task_id)
     ON (_wasted_project IS NOT DISTINCT FROM project) AND _wasted_job = job

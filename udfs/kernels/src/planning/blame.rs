@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 
+use rayon::prelude::*;
+
 use super::Deadlines;
 use crate::Result;
-use crate::replay::{Cluster, Observer, Replayed, Supply, Workload, replay};
+use crate::replay::{Cluster, Edge, Observer, Replayed, Supply, Workload, replay};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Blame {
@@ -21,15 +23,11 @@ pub struct Blame {
 
 /// For each task, the parent whose end made it ready.
 pub(super) fn deciding_parents(workload: &Workload, replayed: &Replayed) -> Vec<Option<u32>> {
-    let mut parents = vec![None; workload.tasks.len()];
-    for (parent, end) in replayed.end.iter().enumerate() {
-        for edge in
-            workload.children(parent).iter().filter(|edge| end + edge.lag >= replayed.ready[edge.child as usize])
-        {
-            parents[edge.child as usize] = Some(parent as u32);
-        }
-    }
-    parents
+    let deciding = |child: usize| {
+        let decides = |edge: &&Edge| replayed.end[edge.parent as usize] + edge.lag >= replayed.ready[child];
+        workload.parents(child).iter().rfind(decides).map(|edge| edge.parent)
+    };
+    (0..workload.tasks.len()).into_par_iter().map(deciding).collect()
 }
 
 /// While the waiter's group is at its maximum, only the group's own tasks are in its way.

@@ -208,9 +208,8 @@ impl<'a> Deadlines<'a> {
 
     /// For each task of a pool: how much longer it takes, once it is ready, than on unlimited CU.
     pub fn pooled_waits(&self, replayed: &Replayed) -> Vec<f64> {
-        let seconds = |replay: &Replayed, task: u32| replay.end[task as usize] - replay.ready[task as usize];
         let pooled = self.dues().filter(|(_, due)| due.pool.is_some());
-        pooled.map(|(task, _)| (seconds(replayed, task) - seconds(&self.timetable.unlimited, task)).max(0.0)).collect()
+        pooled.map(|(task, _)| self.timetable.wait_seconds(replayed, task as usize)).collect()
     }
 
     /// The verdict and the pooled waits, in no order, of a replay of which nothing else is kept.

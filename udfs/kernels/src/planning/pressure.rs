@@ -1,5 +1,7 @@
 //! Finds the work that sets a purchase: what takes the CU while late tasks go short of them.
 
+use rayon::prelude::*;
+
 use super::Deadlines;
 use super::blame::deciding_parents;
 use crate::Result;
@@ -15,10 +17,10 @@ pub struct Pressure {
 
 /// By task, in the workload's order.
 pub fn pressure(deadlines: &Deadlines, supply: &Supply) -> Result<Vec<Pressure>> {
-    let (replayed, unlimited) = (deadlines.replay(supply)?, &deadlines.timetable.unlimited);
-    let (tasks, parents) = (&deadlines.workload.tasks, deciding_parents(deadlines.workload, &replayed));
+    let (replayed, tasks) = (deadlines.replay(supply)?, &deadlines.workload.tasks);
+    let (parents, late) = rayon::join(|| deciding_parents(deadlines.workload, &replayed), || deadlines.late(&replayed));
     let mut delays_late_task = vec![false; tasks.len()];
-    deadlines.late(&replayed).iter().for_each(|late| delays_late_task[late.task as usize] = true);
+    late.iter().for_each(|late| delays_late_task[late.task as usize] = true);
     // Parents come before their children.
     for task in (0..tasks.len()).rev() {
         if let Some(parent) = parents[task].filter(|_| delays_late_task[task]) {
@@ -26,17 +28,17 @@ pub fn pressure(deadlines: &Deadlines, supply: &Supply) -> Result<Vec<Pressure>>
         }
     }
     let is_starved = |task: usize| {
-        let lost_seconds = replayed.end[task] - replayed.ready[task] - (unlimited.end[task] - unlimited.ready[task]);
+        let lost_seconds = deadlines.timetable.wait_seconds(&replayed, task);
         delays_late_task[task] && lost_seconds > 1e-3 && lost_seconds.is_finite()
     };
-    let starved = (0..tasks.len()).filter(|task| is_starved(*task));
+    let starved = (0..tasks.len()).into_par_iter().filter(|task| is_starved(*task));
     let shortage = Periods::covering(starved.map(|task| (replayed.ready[task], replayed.end[task])).collect());
     let of_task = |task: usize| {
         let (start, end) = (replayed.start[task], replayed.end[task]);
         let share = (shortage.seconds_before(end) - shortage.seconds_before(start)) / (end - start);
         Pressure { is_starved: is_starved(task), cu_seconds: tasks[task].work * if share > 0.0 { share } else { 0.0 } }
     };
-    Ok((0..tasks.len()).map(of_task).collect())
+    Ok((0..tasks.len()).into_par_iter().map(of_task).collect())
 }
 
 /// Periods that don't overlap, in order: each one's start, its end, and the length of all before it.
@@ -44,7 +46,7 @@ struct Periods(Vec<(f64, f64, f64)>);
 
 impl Periods {
     fn covering(mut spans: Vec<(f64, f64)>) -> Self {
-        spans.sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
+        spans.par_sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
         let mut periods: Vec<(f64, f64, f64)> = Vec::new();
         for (start, end) in spans {
             match periods.last_mut() {

@@ -72,6 +72,12 @@ impl<'a> Timetable<'a> {
         self.blocks[self.part_starts[part]..self.part_starts[part + 1]].iter().map(|block| block.work).sum()
     }
 
+    /// How much longer a task takes in a replay, once it is ready, than on unlimited CU.
+    pub fn wait_seconds(&self, replayed: &Replayed, task: usize) -> f64 {
+        let seconds = |times: &Replayed| times.end[task] - times.ready[task];
+        (seconds(replayed) - seconds(&self.unlimited)).max(0.0)
+    }
+
     /// When the block ends.
     pub(super) fn until(&self, block: usize) -> f64 {
         self.blocks.get(block + 1).map_or(f64::INFINITY, |next| next.from)

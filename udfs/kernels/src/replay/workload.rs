@@ -214,18 +214,15 @@ impl Workload {
 
     /// Whether the task waits for another, or another for it.
     pub(super) fn is_linked(&self, task: usize) -> bool {
-        !(self.parents(task).is_empty() && self.children(task).is_empty())
+        !(self.parents(task).is_empty() && self.by_parent.of(task).is_empty())
     }
 
     pub(super) fn most_lag_seconds(&self) -> f64 {
         self.by_child.items.iter().map(|edge| edge.lag).fold(0.0, f64::max)
     }
 
-    pub fn children(&self, parent: usize) -> &[Edge] {
-        self.by_parent.of(parent)
-    }
-
-    pub(super) fn parents(&self, child: usize) -> &[Edge] {
+    /// In order of parent.
+    pub fn parents(&self, child: usize) -> &[Edge] {
         self.by_child.of(child)
     }
 

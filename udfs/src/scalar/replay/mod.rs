@@ -17,12 +17,13 @@ use capsql_kernels::planning::who_blocked;
 use capsql_kernels::replay::{Task, Timetable};
 use capsql_kernels::statistics;
 use capsql_planner::{Purity, Takes};
-use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 
 use self::model::Model;
+use self::records::Scope;
 use super::rows::{doubles, integers, table_kernel, texts};
 use super::{Call, Function, refused};
 
@@ -94,6 +95,8 @@ pub static FUNCTIONS: &[Function] = &[
         "total_cu BIGINT, days BIGINT, days_on_time BIGINT, unfixable_tasks BIGINT, binding_task VARCHAR,
          binding_day DATE, binding_job VARCHAR"
     ),
+    kernel!("_min_capacity_without(model, on_time, kinds)", 3, searches::min_capacity_without, "total_cu BIGINT"),
+    kernel!("_waits(model, reserved_cu, elastic)", 3, wait_rows, "project VARCHAR, kind BIGINT, seconds DOUBLE"),
     kernel!(
         "_capacity_curve(model, totals)",
         2,
@@ -123,7 +126,7 @@ pub static FUNCTIONS: &[Function] = &[
         "_pressure(model, on_time, shares, needed_cu)",
         4,
         savings::pressures,
-        "share DOUBLE, task_id VARCHAR, is_starved BOOLEAN, cu_seconds DOUBLE"
+        "share DOUBLE, kind BIGINT, is_starved BOOLEAN, cu_seconds DOUBLE"
     ),
     kernel!(
         "_try_changes(model, changes, terms, elastic)",
@@ -166,6 +169,20 @@ fn replay_rows(_: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         instants(&replayed.end),
         doubles(delays),
     ])
+}
+
+/// A row for each task that a new purchase must serve.
+fn wait_rows(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
+    let (workload, supply) = (model.planned()?, model.supply_of(call.doubles(1)?.value(0), &call.raw(2)?, 0)?);
+    let timetable = Timetable::new(&workload);
+    let replayed = timetable.replay(&supply, model.statement.cancelled()).map_err(refused)?;
+    model.check_all_end(&workload, &replayed.end)?;
+    let works = model.tasks.doubles(Scope::Planned.column())?;
+    let is_served = |task: &u32| works.is_valid(workload.tasks[*task as usize].record as usize);
+    let served: Vec<u32> = (0..workload.tasks.len() as u32).filter(is_served).collect();
+    let column = |name: &str| model.column(name, &workload, served.iter().copied().map(Some));
+    let waits = doubles(served.iter().map(|&task| timetable.wait_seconds(&replayed, task as usize)));
+    Ok(vec![column("project")?, column("kind")?, waits])
 }
 
 /// To the millisecond. None if there are no values.

@@ -17,7 +17,8 @@ use super::records::{GIVEN_TIMES, Scope};
 use crate::scalar::rows::{Rows, at, doubles, integers};
 use crate::scalar::{Call, refused};
 
-/// For each share of the least total, the tasks that go short on it or that take the CU meanwhile. A share of 1 is one CU fewer.
+/// For each share of the least total, a row for each task that goes short on it or that takes the CU meanwhile. A share of 1 is
+/// one CU fewer.
 pub fn pressures(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let workload = model.planned()?;
     let deadlines = model.deadlines(&workload)?;
@@ -34,7 +35,7 @@ pub fn pressures(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     }
     Ok(vec![
         doubles(found.iter().map(|row| row.0)),
-        model.column("task_id", &workload, found.iter().map(|row| Some(row.1)))?,
+        model.column("kind", &workload, found.iter().map(|row| Some(row.1)))?,
         integers(found.iter().map(|row| i64::from(row.2.is_starved))),
         doubles(found.iter().map(|row| row.2.cu_seconds)),
     ])

@@ -1,9 +1,9 @@
 //! The kernels that replay many times.
 
 use capsql_kernels::planning::{
-    Bounds, ElasticRules, Late, SLOT_US, cheapest_elastic, least_capacity, rough_capacity, tune_quotas,
+    Bounds, Deadlines, ElasticRules, Late, SLOT_US, cheapest_elastic, least_capacity, rough_capacity, tune_quotas,
 };
-use capsql_kernels::replay::Workload;
+use capsql_kernels::replay::{Recorded, Workload};
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use super::model::Model;
 use super::quantile;
-use super::records::Scope;
-use crate::scalar::rows::{Rows, doubles, integers, texts};
+use super::records::{GIVEN_TIMES, Scope, promises};
+use crate::scalar::rows::{Rows, at, doubles, integers, texts};
 use crate::scalar::{Call, refused};
 
 /// With fewer, a weekly peak may be missing from the history.
@@ -33,6 +33,28 @@ pub fn min_capacity(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let total_cu = enough_cu(model, &workload, least.total_cu, least.binding)?;
     let counts = [total_cu as usize, days, days - least.late_days, deadlines.unfixable.len()];
     Ok([counts.map(|count| integers([count as i64])).to_vec(), named(model, &workload, &[least.binding])?].concat())
+}
+
+/// What is needed if the tasks of some kinds take no CU and have no deadline. NULL if no other task has one.
+pub fn min_capacity_without(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
+    let (left_out, kinds) = (call.double_list(2)?, model.tasks.doubles("kind")?);
+    let stays = |row: usize| at(&kinds, row).is_none_or(|kind| !left_out.contains(&kind));
+    let records = model.records(Scope::Planned, GIVEN_TIMES)?;
+    let record = |row: usize| {
+        let record = records.at(row);
+        if stays(row) { record } else { Recorded { cpu_seconds: 0.0, ..record } }
+    };
+    let workload = model.workload_of(&record, model.assumptions)?;
+    drop(records);
+    let (promises, cancelled) = (promises(&model.tasks, Scope::Planned)?, model.statement.cancelled());
+    let deadlines =
+        Deadlines::of(&workload, &|row| promises(row).filter(|_| stays(row)), model.max_delay_seconds, cancelled);
+    if deadlines.days == 0 {
+        return Ok(vec![integers([None])]);
+    }
+    let late_days_allowed = deadlines.late_days_allowed(call.doubles(1)?.value(0));
+    let least = least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?;
+    Ok(vec![integers([enough_cu(model, &workload, least.total_cu, least.binding)? as i64])])
 }
 
 /// What is needed if the tasks are faster and lighter by the given shares, and if they are slower and heavier.
