@@ -10,8 +10,9 @@ CREATE FUNCTION _wasted_tasks(
   ),
   dependencies TABLE (parent_id VARCHAR, child_id VARCHAR)
 ) RETURNS TABLE RETURN (
+  -- The engine counts distinct integers faster than dates.
   WITH task AS MATERIALIZED (
-    SELECT task_id, start_time, plan_day, class, due_rule, project, job, run, input_bytes, coalesce(status, 'succeeded') AS status,
+    SELECT task_id, start_time, CAST(plan_day AS INT) AS plan_day, class, due_rule, project, job, run, input_bytes, coalesce(status, 'succeeded') AS status,
       nullif(btrim(input_tables, '[]" '), '') AS inputs, nullif(btrim(output_tables, '[]" '), '') AS outputs
     FROM demand
   ),

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 
 use super::screen::Screen;
 use super::suspects::Suspects;
-use super::{Deadlines, ElasticRules, Promise, Purchase, cheapest_elastic, least_capacity};
+use super::{Deadlines, ElasticRules, Promise, PromiseAt, Purchase, cheapest_elastic, least_capacity};
 use crate::Result;
-use crate::replay::{Assumptions, Quota, Recorded, Supply, Workload};
+use crate::replay::{Assumptions, Quota, RecordAt, Recorded, Supply, Workload};
 
 /// What a change does to each of its tasks.
 #[derive(Debug, Clone, Copy, Default)]
@@ -66,8 +66,9 @@ pub struct Offer {
 
 /// All that a purchase depends on.
 pub struct Scenario<'a> {
-    pub records: Vec<Recorded>,
-    pub promises: Vec<Option<Promise>>,
+    pub tasks: usize,
+    pub record_at: &'a RecordAt<'a>,
+    pub promise_at: &'a PromiseAt<'a>,
     pub supply: Supply,
     /// By record: what its priority would be if priorities were on.
     pub priority_weights: &'a [f64],
@@ -106,12 +107,20 @@ pub struct Saving {
 
 /// Each change that is cheaper than none, and then a set that is cheaper than any of its changes alone, if one is found.
 /// The set is built greedily, from changes that do not change the same thing about a task.
-pub fn find_savings(scenario: &Scenario, planned: Found, changes: &[Change], offer: Offer) -> Result<Vec<Saving>> {
-    let (unchanged, screen) = scenario.unchanged(planned, offer)?;
-    let screened = screen.as_ref().map(|screen| (screen, screen.scenario(scenario)));
+pub fn find_savings(scenario: &Scenario, baseline: Baseline, changes: &[Change], offer: Offer) -> Result<Vec<Saving>> {
+    let Baseline { priced: unchanged, screen } = baseline;
     let try_set = |set: &[usize], rival: &Priced| {
         let set: Vec<Change> = set.iter().map(|&place| changes[place].clone()).collect();
-        if let Some((screen, days)) = &screened {
+        if let Some(screen) = &screen {
+            let days = Scenario {
+                tasks: screen.records.len(),
+                record_at: &|place| screen.records[place],
+                promise_at: &|place| screen.promises[place],
+                supply: scenario.supply.clone(),
+                priority_weights: &screen.priority_weights,
+                edges: &screen.edges,
+                ..*scenario
+            };
             let changed = days.with(&set.iter().map(|change| screen.change(change)).collect::<Vec<_>>());
             let (workload, allowed) = (changed.workload(), screen.late_days_allowed);
             if !rival.may_lose_to(&set, &changed.deadlines(&workload), &changed.supply, offer, allowed)? {
@@ -183,20 +192,26 @@ impl Priced {
     }
 }
 
-impl<'a> Scenario<'a> {
-    /// With the days that rule out anything cheaper, unless those are all.
-    fn unchanged(&self, planned: Found, offer: Offer) -> Result<(Priced, Option<Screen>)> {
-        let unchanged = self.with(&[]);
-        let workload = unchanged.workload();
-        let deadlines = unchanged.deadlines(&workload);
-        let priced = planned.priced(&deadlines, offer, 0.0);
-        let mut suspects = Suspects::new(&deadlines, deadlines.late_days_allowed(offer.on_time));
-        for purchase in priced.cheaper(0.0, offer.rules) {
-            suspects.judge(&purchase.supply(&self.supply))?;
-        }
-        Ok((priced, (!suspects.are_all()).then(|| Screen::new(self, &suspects))))
-    }
+/// What the changes must beat.
+pub struct Baseline {
+    priced: Priced,
+    /// The days that rule out anything cheaper, unless those are all.
+    screen: Option<Screen>,
+}
 
+impl Baseline {
+    /// `deadlines` are those of the scenario as it is.
+    pub fn new(scenario: &Scenario, deadlines: &Deadlines, planned: Found, offer: Offer) -> Result<Self> {
+        let priced = planned.priced(deadlines, offer, 0.0);
+        let mut suspects = Suspects::new(deadlines, deadlines.late_days_allowed(offer.on_time));
+        for purchase in priced.cheaper(0.0, offer.rules) {
+            suspects.judge(&purchase.supply(&scenario.supply))?;
+        }
+        Ok(Self { priced, screen: (!suspects.are_all()).then(|| Screen::new(scenario, &suspects)) })
+    }
+}
+
+impl<'a> Scenario<'a> {
     /// None if no purchase is on time, or if none is cheaper than the rival's.
     fn cheaper_with(&self, changes: &[Change], offer: Offer, rival: &Priced) -> Result<Option<Priced>> {
         let changed = self.with(changes);
@@ -216,7 +231,7 @@ impl<'a> Scenario<'a> {
     fn with(&'a self, changes: &[Change]) -> Changed<'a> {
         let mut supply = self.supply.clone();
         let applied = |Change { records, effect, .. }: &Change| {
-            let mut is_changed = vec![false; self.records.len()];
+            let mut is_changed = vec![false; self.tasks];
             records.iter().for_each(|&record| is_changed[record as usize] = true);
             (is_changed, *effect, effect.own_group_share.map(|share| add_group(&mut supply, share)))
         };
@@ -238,27 +253,41 @@ struct Changed<'a> {
 }
 
 impl<'a> Changed<'a> {
-    #[inline(always)]
-    fn at(&self, place: usize) -> (Recorded, Option<Promise>) {
-        let (mut record, mut promise) = (self.scenario.records[place], self.scenario.promises[place]);
+    fn effects_on(&self, place: usize) -> impl Iterator<Item = (&Effect, Option<u32>)> {
+        self.effects.iter().filter(move |(is_changed, ..)| is_changed[place]).map(|(_, effect, group)| (effect, *group))
+    }
+
+    fn record_at(&self, place: usize) -> Recorded {
+        let mut record = (self.scenario.record_at)(place);
         if self.first_weight.is_some() {
             record.priority_weight = self.scenario.priority_weights[place];
         }
-        for (_, effect, group) in self.effects.iter().filter(|(is_changed, ..)| is_changed[place]) {
+        for (effect, group) in self.effects_on(place) {
             record.group = group.unwrap_or(record.group);
             record.priority_weight = self.first_weight.filter(|_| effect.goes_first).unwrap_or(record.priority_weight);
-            effect.apply(&mut record, &mut promise);
+            effect.apply(&mut record);
         }
-        (record, promise)
+        record
+    }
+
+    fn promise_at(&self, place: usize) -> Option<Promise> {
+        let changed =
+            |promise: Promise, (effect, _): (&Effect, _)| effect.promise(promise, || self.record_at(place).end_us);
+        self.effects_on(place).try_fold((self.scenario.promise_at)(place)?, changed)
     }
 
     fn workload(&self) -> Workload {
-        let Scenario { records, edges, assumptions, .. } = self.scenario;
-        Workload::of(records.len(), &|place| self.at(place).0, edges, *assumptions)
+        let Scenario { tasks, edges, assumptions, .. } = self.scenario;
+        Workload::of(*tasks, &|place| self.record_at(place), edges, *assumptions)
     }
 
     fn deadlines(&self, workload: &'a Workload) -> Deadlines<'a> {
-        Deadlines::of(workload, &|place| self.at(place).1, self.scenario.max_delay_seconds, self.scenario.cancelled)
+        Deadlines::of(
+            workload,
+            &|place| self.promise_at(place),
+            self.scenario.max_delay_seconds,
+            self.scenario.cancelled,
+        )
     }
 }
 
@@ -290,22 +319,25 @@ impl Found {
 }
 
 impl Effect {
-    fn apply(&self, record: &mut Recorded, promise: &mut Option<Promise>) {
+    fn apply(&self, record: &mut Recorded) {
         if let Some(factor) = self.work_factor {
             record.cpu_seconds *= factor;
             record.max_cores = record.max_cores.map(|cores| cores * factor);
-            *promise = promise.filter(|_| factor > 0.0);
         }
         let times_us = [&mut record.start_us, &mut record.end_us].into_iter().chain(&mut record.submit_us);
         times_us.for_each(|at_us| *at_us += self.start_later_us);
-        if let Some(promise) = promise {
-            (promise.promised_us, promise.due_us) =
-                (promise.promised_us + self.due_later_us, promise.due_us + self.due_later_us);
-            if let Some(delay_us) = self.max_delay_us {
-                let due_us = record.end_us + delay_us;
-                *promise = Promise { promised_us: due_us, due_us, allowance: None, ..*promise };
+    }
+
+    /// `end_us` gives the task's end after the changes.
+    fn promise(&self, promise: Promise, end_us: impl Fn() -> i64) -> Option<Promise> {
+        let Promise { promised_us, due_us, .. } = promise;
+        let changed = match self.max_delay_us.map(|delay_us| end_us() + delay_us) {
+            Some(due_us) => Promise { promised_us: due_us, due_us, allowance: None, ..promise },
+            None => {
+                Promise { promised_us: promised_us + self.due_later_us, due_us: due_us + self.due_later_us, ..promise }
             }
-        }
+        };
+        self.work_factor.is_none_or(|factor| factor > 0.0).then_some(changed)
     }
 }
 

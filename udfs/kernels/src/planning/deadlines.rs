@@ -23,6 +23,9 @@ pub struct Promise {
     pub allowance: Option<Allowance>,
 }
 
+/// Gives the promise at a record's place. A large history's are read from its columns, as a list would take more memory.
+pub type PromiseAt<'a> = dyn Fn(usize) -> Option<Promise> + Sync + 'a;
+
 /// The tasks of one pool are late only if more than a share of their weight is.
 #[derive(Debug, Clone, Copy)]
 pub struct Allowance {
@@ -118,10 +121,9 @@ impl<'a> Deadlines<'a> {
         Self::of(workload, &|record| promises[record], max_delay_seconds, cancelled)
     }
 
-    /// A large history's promises are read from its columns, as a list of them would take more memory.
     pub fn of(
         workload: &'a Workload,
-        promise_at: &(dyn Fn(usize) -> Option<Promise> + Sync),
+        promise_at: &PromiseAt,
         max_delay_seconds: f64,
         cancelled: &'a AtomicBool,
     ) -> Self {

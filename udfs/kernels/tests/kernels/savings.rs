@@ -2,7 +2,7 @@ use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{HOUR_US, SECOND_US};
 use capsql_kernels::planning::{
-    Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, Scenario, find_savings, pressure,
+    Baseline, Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, Scenario, find_savings, pressure,
 };
 use capsql_kernels::replay::{Assumptions, Policy, Recorded, Workload};
 use proptest::prelude::*;
@@ -71,8 +71,9 @@ proptest! {
         };
         let (records, promises) = recorded(&tasks);
         let scenario = Scenario {
-            records,
-            promises,
+            tasks: tasks.len(),
+            record_at: &|place| records[place],
+            promise_at: &|place| promises[place],
             supply: pool(1.0, Policy::Fifo),
             priority_weights: &vec![1.0; tasks.len()],
             edges: &[],
@@ -82,7 +83,9 @@ proptest! {
         };
         let rules = ElasticRules { least_reserved_cu: 1, step_cu: 0, most_elastic_cu: 0, daily_hour_price: 0.0 };
         let planned = Found { needed_cu: need_after(&[]), with_elastic: None };
-        let savings = find_savings(&scenario, planned, &changes, Offer { rules, reserved_step_cu: 1, on_time: 1.0 }).unwrap();
+        let (workload, offer) = (Workload::new(&records, &[], Assumptions::default()), Offer { rules, reserved_step_cu: 1, on_time: 1.0 });
+        let baseline = Baseline::new(&scenario, &Deadlines::new(&workload, &promises, 0.0, &GO_ON), planned, offer).unwrap();
+        let savings = find_savings(&scenario, baseline, &changes, offer).unwrap();
         for saving in &savings {
             prop_assert_eq!(saving.priced.purchase.reserved_cu, need_after(&saving.changes));
         }

@@ -18,7 +18,7 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
-use futures::{TryStreamExt, stream};
+use futures::TryStreamExt;
 
 use super::stored::{Store, Stored, nullable_schema};
 
@@ -67,7 +67,7 @@ impl TableProvider for Stored {
 impl DataSource for Stored {
     fn open(&self, _partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let batches = self.clone().into_batches();
-        Ok(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), stream::iter(batches))))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches)))
     }
 
     /// The engine orders joins by these.

@@ -202,7 +202,7 @@ impl PartitionStream for Reader {
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let Self { pending, columns, schema, keeper } = self.clone();
         let batches = pending.rows().map_err(DataFusionError::Shared).map_ok(move |rows| match keeper {
-            None => stream::iter(rows.select(&columns, schema).into_batches()).left_stream(),
+            None => rows.select(&columns, schema).into_batches().left_stream(),
             Some(statement) => {
                 let number = Arc::new(UInt64Array::from(vec![statement.keep(rows)]));
                 let row = RecordBatch::try_from_iter_with_nullable([("number", number as _, true)]);

@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::Poll;
 
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringViewArray, make_array, new_empty_array,
@@ -19,6 +20,7 @@ use datafusion::common::{ScalarValue, exec_datafusion_err, exec_err, internal_da
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use datafusion::execution::{DiskManager, TaskContext};
+use futures::{Stream, stream};
 
 /// Of one table. `plan` has about ten at once.
 const MOST_HELD_BYTES: usize = 16 << 20;
@@ -98,11 +100,21 @@ impl Stored {
         Self { schema, chunks: self.chunks.iter().map(select).collect(), reservation: Arc::clone(&self.reservation) }
     }
 
-    pub(super) fn into_batches(self) -> impl Iterator<Item = Result<RecordBatch>> {
-        self.chunks.into_iter().map(move |chunk| {
+    pub(super) fn into_batches(self) -> impl Stream<Item = Result<RecordBatch>> {
+        let mut batches = self.chunks.into_iter().map(move |chunk| {
             let columns = chunk.columns.iter().map(Piece::values).collect::<Result<_>>()?;
             let options = RecordBatchOptions::new().with_row_count(Some(chunk.rows));
             Ok(RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options)?)
+        });
+        // Tokio keeps a task that this one has woken on the same thread until this one pauses, even if another is idle.
+        let mut pauses = true;
+        stream::poll_fn(move |context| {
+            pauses = !pauses;
+            if pauses {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            Poll::Ready(batches.next())
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use capsql_kernels::autoscaler::{Autoscaler, Metered, Rules};
 use capsql_kernels::calendar::SECOND_US;
-use capsql_kernels::planning::{Deadlines, least_capacity};
+use capsql_kernels::planning::least_capacity;
 use capsql_kernels::replay::{Replayed, Supply, Workload, replay};
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::compute::take;
@@ -13,7 +13,6 @@ use datafusion::error::Result;
 
 use super::model::Model;
 use super::quantile;
-use super::records::{GIVEN_TIMES, Scope};
 use super::searches::named;
 use crate::scalar::rows::{Rows, at, doubles, integers};
 use crate::scalar::{Call, refused};
@@ -54,15 +53,11 @@ pub fn try_autoscaling(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         rows_by_kind.entry(least_kind).or_default().push(row);
     }
     let (mut trials, mut worst, mut billed) = (Vec::new(), Vec::new(), Vec::new());
+    let kinds = model.tasks.integers("kind")?;
     for (least_kind, rows) in rows_by_kind {
-        let (mut records, mut promises) =
-            (model.records(Scope::Planned, GIVEN_TIMES)?.all(), model.promises(Scope::Planned)?);
-        for (record, _) in model.tasks.integers("kind")?.iter().enumerate().filter(|(_, kind)| *kind < least_kind) {
-            (records[record].cpu_seconds, promises[record]) = (0.0, None);
-        }
-        let (workload, cancelled) =
-            (model.workload_of(&|row| records[row], model.assumptions)?, model.statement.cancelled());
-        let deadlines = Deadlines::new(&workload, &promises, model.max_delay_seconds, cancelled);
+        let stays = |record: usize| at(&kinds, record) >= least_kind;
+        let workload = model.part(stays)?;
+        let deadlines = model.deadlines_of_part(&workload, stays)?;
         let late_days_allowed = deadlines.late_days_allowed(on_time);
         let needed_cu = match rows.iter().any(|&row| at(&maximums, row).is_none()) {
             true => least_capacity(&deadlines, &model.supply, late_days_allowed).map_err(refused)?.total_cu,

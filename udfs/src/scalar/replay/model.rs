@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use capsql_kernels::planning::{Deadlines, LeastCapacity, Promise, least_capacity};
-use capsql_kernels::replay::{Assumptions, RecordAt, Supply, Task, Workload, find_cycle};
+use capsql_kernels::planning::{Deadlines, LeastCapacity, least_capacity};
+use capsql_kernels::replay::{Assumptions, RecordAt, Recorded, Supply, Task, Workload, find_cycle};
 use capsql_planner::{Statement, without_foreign_text};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
 use datafusion::arrow::compute::take;
@@ -136,8 +136,24 @@ impl Model {
         Records::new(&self.tasks, &self.keys, scope, times)
     }
 
-    pub fn promises(&self, scope: Scope) -> Result<Vec<Option<Promise>>> {
-        Ok((0..self.tasks.count()).map(promises(&self.tasks, scope)?).collect())
+    /// The planned work of the rows that stay. The others keep their durations, but take no CU and have no deadline.
+    pub fn part(&self, stays: impl Fn(usize) -> bool + Sync) -> Result<Workload> {
+        let records = self.records(Scope::Planned, GIVEN_TIMES)?;
+        let record = |row: usize| {
+            let record = records.at(row);
+            if stays(row) { record } else { Recorded { cpu_seconds: 0.0, ..record } }
+        };
+        self.workload_of(&record, self.assumptions)
+    }
+
+    /// `workload` is the `part` of the same rows.
+    pub fn deadlines_of_part<'a>(
+        &'a self,
+        workload: &'a Workload,
+        stays: impl Fn(usize) -> bool + Sync,
+    ) -> Result<Deadlines<'a>> {
+        let (promises, cancelled) = (promises(&self.tasks, Scope::Planned)?, self.statement.cancelled());
+        Ok(Deadlines::of(workload, &|row| promises(row).filter(|_| stays(row)), self.max_delay_seconds, cancelled))
     }
 
     /// What a new purchase must serve.

@@ -146,10 +146,6 @@ impl<'a> Records<'a> {
             job: self.keys.jobs[row],
         }
     }
-
-    pub fn all(&self) -> Vec<Recorded> {
-        (0..self.keys.jobs.len()).into_par_iter().map(|row| self.at(row)).collect()
-    }
 }
 
 /// Gives the promise in a row.

@@ -1,19 +1,18 @@
 //! The kernels that find what sets a purchase, and what would lower it.
 
-use std::collections::HashMap;
-
 use capsql_kernels::calendar::SECOND_US;
 use capsql_kernels::planning::{
-    Change, Effect, ElasticRules, Found, Offer, Purchase, Scenario, find_savings, pressure,
+    Baseline, Change, Deadlines, Effect, ElasticRules, Found, Offer, Purchase, Scenario, find_savings, pressure,
 };
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::{cast, take};
 use datafusion::arrow::datatypes::{DataType, Int64Type};
+use datafusion::common::HashMap;
 use datafusion::error::Result;
 
 use super::groups::elastic_schedule;
 use super::model::Model;
-use super::records::{GIVEN_TIMES, Scope};
+use super::records::{GIVEN_TIMES, Scope, promises};
 use crate::scalar::rows::{Rows, at, doubles, integers};
 use crate::scalar::{Call, refused};
 
@@ -56,9 +55,11 @@ pub fn try_changes(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
         on_time: terms.double("on_time")?.unwrap_or(1.0),
     };
     let weights = model.tasks.doubles("recorded_priority_weight")?;
+    let (workload, records) = (model.planned()?, model.records(Scope::Planned, GIVEN_TIMES)?);
     let scenario = Scenario {
-        records: model.records(Scope::Planned, GIVEN_TIMES)?.all(),
-        promises: model.promises(Scope::Planned)?,
+        tasks: model.tasks.count(),
+        record_at: &|row| records.at(row),
+        promise_at: &promises(&model.tasks, Scope::Planned)?,
         supply: model.supply.clone(),
         priority_weights: &weights.iter().map(|weight| weight.unwrap_or(1.0)).collect::<Vec<_>>(),
         edges: &model.edges,
@@ -69,7 +70,11 @@ pub fn try_changes(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let periods = elastic_schedule(&Rows::listed(&call.raw(3)?, 0)?)?;
     let with_elastic = terms.double("reserved_cu")?.map(|cu| Purchase::scheduled(cu as u64, &periods));
     let planned = Found { needed_cu: whole("needed_cu")?, with_elastic };
-    let savings = find_savings(&scenario, planned, &changes(&listed, model)?, offer).map_err(refused)?;
+    let deadlines = Deadlines::of(&workload, scenario.promise_at, scenario.max_delay_seconds, scenario.cancelled);
+    let baseline = Baseline::new(&scenario, &deadlines, planned, offer).map_err(refused)?;
+    drop(deadlines);
+    drop(workload);
+    let savings = find_savings(&scenario, baseline, &changes(&listed, model)?, offer).map_err(refused)?;
     let members = || savings.iter().flat_map(|saving| saving.changes.iter().map(move |change| (saving, *change)));
     Ok(vec![
         take(&listed.column("change")?, &integers(members().map(|(_, change)| change as i64)), None)?,

@@ -1,9 +1,9 @@
 //! The kernels that replay many times.
 
 use capsql_kernels::planning::{
-    Bounds, Deadlines, ElasticRules, Late, SLOT_US, cheapest_elastic, least_capacity, rough_capacity, tune_quotas,
+    Bounds, ElasticRules, Late, SLOT_US, cheapest_elastic, least_capacity, rough_capacity, tune_quotas,
 };
-use capsql_kernels::replay::{Recorded, Workload};
+use capsql_kernels::replay::Workload;
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::model::Model;
 use super::quantile;
-use super::records::{GIVEN_TIMES, Scope, promises};
+use super::records::Scope;
 use crate::scalar::rows::{Rows, at, doubles, integers, texts};
 use crate::scalar::{Call, refused};
 
@@ -39,16 +39,8 @@ pub fn min_capacity(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
 pub fn min_capacity_without(call: &Call, model: &Model) -> Result<Vec<ArrayRef>> {
     let (left_out, kinds) = (call.double_list(2)?, model.tasks.doubles("kind")?);
     let stays = |row: usize| at(&kinds, row).is_none_or(|kind| !left_out.contains(&kind));
-    let records = model.records(Scope::Planned, GIVEN_TIMES)?;
-    let record = |row: usize| {
-        let record = records.at(row);
-        if stays(row) { record } else { Recorded { cpu_seconds: 0.0, ..record } }
-    };
-    let workload = model.workload_of(&record, model.assumptions)?;
-    drop(records);
-    let (promises, cancelled) = (promises(&model.tasks, Scope::Planned)?, model.statement.cancelled());
-    let deadlines =
-        Deadlines::of(&workload, &|row| promises(row).filter(|_| stays(row)), model.max_delay_seconds, cancelled);
+    let workload = model.part(stays)?;
+    let deadlines = model.deadlines_of_part(&workload, stays)?;
     if deadlines.days == 0 {
         return Ok(vec![integers([None])]);
     }
