@@ -47,25 +47,27 @@ pub fn run(folder: &Path) -> Result<()> {
         |arguments: &[&str]| Run::of(capsql_command(folder).args(SOURCE).args(arguments).args(["--arg", &given]));
     let jobs: [(&str, &dyn Fn() -> Run); 7] = [
         ("baseline, DuckDB loads and sorts a million", &|| load_and_sort(folder)),
+        ("check", &|| command(&["check", "--as-of", "2026-03-17"])),
         ("plan of a million", &|| plan(folder, current_cu, &[])),
         ("on one thread", &|| plan(folder, current_cu, &["--threads", "1"])),
-        ("check", &|| command(&["check", "--as-of", "2026-03-17"])),
         ("tune_quotas", &|| command(&["run", "tune_quotas", "--arg", &total])),
         ("savings", &|| command(&["run", "savings"])),
         ("report", &|| command(&["report", "-o", "report.html"])),
     ];
-    // They take turns, so that a slow minute of the machine does not fall on one of them.
+    // They take turns, so that a slow minute of the machine does not fall on one of them. A virtual machine is quicker to give
+    // out memory that was just in use, so both plans follow a command of their own size.
     let mut runs: [Vec<Run>; 7] = Default::default();
     for _ in 0..3 {
         runs.iter_mut().zip(jobs).for_each(|(runs, (_, job))| runs.push(job()));
     }
-    let [baseline, million, others @ ..] = runs.map(median);
-    assert_eq!(others[0].stdout, million.stdout);
-    baseline.show(jobs[0].0, &baseline);
-    million.show(jobs[1].0, &baseline);
+    let runs = runs.map(median);
+    let [baseline, _, million, on_one_thread, ..] = &runs;
+    assert_eq!(on_one_thread.stdout, million.stdout);
+    baseline.show(jobs[0].0, baseline);
+    million.show(jobs[2].0, baseline);
     million.show("the same, beside that of 100,000", &tenth);
-    for (run, (name, _)) in others.iter().zip(&jobs[2..]) {
-        run.show(&format!("{name}, beside plan"), &million);
+    for place in [3, 1, 4, 5, 6] {
+        runs[place].show(&format!("{}, beside plan", jobs[place].0), million);
     }
     Ok(())
 }

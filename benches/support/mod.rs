@@ -37,7 +37,7 @@ impl Run {
 
     pub fn show(&self, what: &str, baseline: &Self) {
         let Self { seconds, peak_mb, .. } = self;
-        println!("{what}: {seconds:.2} s, {:.1} x the baseline, {peak_mb:.0} MB", seconds / baseline.seconds);
+        println!("{what}: {seconds:.2} s, {:.2} x the baseline, {peak_mb:.0} MB", seconds / baseline.seconds);
     }
 }
 

@@ -34,6 +34,17 @@ fn a_spill_that_cannot_be_written_is_an_error() {
 }
 
 #[test]
+fn a_failed_statement_leaves_no_spill_behind() {
+    // One branch has spilled, and is still at work, when the other fails.
+    let sql = "SELECT count(*) FROM (SELECT DISTINCT concat(value, repeat('x', 40)) FROM range(30000000))
+        UNION ALL SELECT count(*) FROM range(1500000) WHERE fail_if(md5(concat(value)) = md5('1400000'), 'enough')";
+    let (folder, temporary) = (Folder::new(), Folder::new());
+    let mut command = folder.command(&["--memory-limit", "40M", "--threads", "2", "-c", sql]);
+    Outcome::of(command.env("TMPDIR", temporary.path())).failed_with(&["enough"]);
+    assert_eq!(std::fs::read_dir(temporary.path()).unwrap().count(), 0);
+}
+
+#[test]
 fn too_many_buckets_name_the_limit() {
     Folder::new().run(&["--memory-limit", "6M", "-c", &peaks("1 second")]).failed_with(&["--memory-limit", "buckets"]);
 }

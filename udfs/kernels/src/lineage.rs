@@ -20,7 +20,7 @@ pub struct Touch {
 pub struct Sight {
     pub write: u32,
     pub read: u32,
-    /// Whether no other write that its task then saw is later. This counts the tasks without a look at their ids.
+    /// Whether no other write that its task then saw is later. Where each task reads at one instant, this counts the tasks.
     pub is_latest: bool,
 }
 

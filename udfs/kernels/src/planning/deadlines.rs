@@ -110,17 +110,8 @@ impl Verdict {
 }
 
 impl<'a> Deadlines<'a> {
-    /// `promises` are in the order of the records. A task that is late on any capacity is due when it could end, plus
-    /// as long again as it overran, up to `max_delay_seconds`. To drop it would make a minute's overrun a large saving.
-    pub fn new(
-        workload: &'a Workload,
-        promises: &[Option<Promise>],
-        max_delay_seconds: f64,
-        cancelled: &'a AtomicBool,
-    ) -> Self {
-        Self::of(workload, &|record| promises[record], max_delay_seconds, cancelled)
-    }
-
+    /// A task that is late on any capacity is due when it could end, plus as long again as it overran, up to
+    /// `max_delay_seconds`. To drop it would make a minute's overrun a large saving.
     pub fn of(
         workload: &'a Workload,
         promise_at: &PromiseAt,

@@ -20,7 +20,8 @@ const ROOMY_SHARE: f64 = 0.5;
 pub(super) fn fit_lags(tasks: &[Task]) -> Option<Vec<f64>> {
     let load = Load::of(tasks);
     let peak_cu = load.peak_cu();
-    let busy = load.clock_above(|_| ROOMY_SHARE * peak_cu);
+    // Rounding must not decide for a load of just that share, or the lags would change with the growth.
+    let busy = load.clock_above(|_| ROOMY_SHARE * peak_cu * (1.0 - 1e3 * DUST));
     drop(load);
     let wait = |task: &Task| task.recorded_start - task.recorded_ready;
     let own_lag = |(task, room_since): (&Task, f64)| match task.is_rigid {

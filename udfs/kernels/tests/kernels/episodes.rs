@@ -114,3 +114,36 @@ fn the_edge_of_a_block_changes_no_split_between_groups() {
         assert_same_times(&pieced.end, &whole.end, &format!("seed {seed}"));
     }
 }
+
+#[test]
+fn a_resized_workload_runs_as_one_that_was_built_at_that_size() {
+    for seed in 0..20 {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        // Whole cores and round times make loads of just half the peak, which decide how a wait is split.
+        let record = |id_rank: u32| {
+            let (start_us, cores) = (random.random_range(1..40) * 1000 * SECOND_US, random.random_range(1..4));
+            Recorded {
+                id_rank,
+                submit_us: Some(start_us - random.random_range(1..30) * SECOND_US),
+                start_us,
+                end_us: start_us + 1000 * SECOND_US,
+                cpu_seconds: f64::from(cores * 1000),
+                is_rigid: seed % 2 == 1 && random.random_bool(0.3),
+                has_stages: random.random_bool(0.3),
+                assumed_width: Some(3.0),
+                ..Recorded::default()
+            }
+        };
+        let records: Vec<Recorded> = (0..30).map(record).collect();
+        let edges: Vec<(u32, u32)> =
+            (0..20).map(|_| (random.random_range(0..30), random.random_range(0..30))).collect();
+        let (mut resized, supply) = (Workload::new(&records, &edges, Assumptions::default()), pool(5.0, Policy::Fifo));
+        for (growth, speedup) in [(1.2, 1.0), (1.26, 0.9), (1.1, 1.1), (0.7, 1.0), (1.0, 1.0)] {
+            let assumptions = Assumptions { growth, speedup, ..Assumptions::default() };
+            resized.resize(&|place| records[place], assumptions);
+            let [actual, expected] = [&resized, &Workload::new(&records, &edges, assumptions)]
+                .map(|workload| replay(workload, &supply, &GO_ON, &mut ()).unwrap().end);
+            assert_same_times(&actual, &expected, &format!("seed {seed} at {growth}"));
+        }
+    }
+}

@@ -33,7 +33,8 @@ impl Warehouse {
 
     fn need(&self, policy: Policy) -> f64 {
         let (workload, supply) = (self.workload(), pool(1.0, policy));
-        let deadlines = Deadlines::new(&workload, &self.promises(), MAX_DELAY_SECONDS, &GO_ON);
+        let promises = self.promises();
+        let deadlines = Deadlines::of(&workload, &|record| promises[record], MAX_DELAY_SECONDS, &GO_ON);
         least_capacity(&deadlines, &supply, 0).unwrap().total_cu.unwrap() as f64
     }
 
@@ -102,7 +103,7 @@ fn the_least_capacity_passes_and_one_cu_fewer_fails() {
                 promise.due_us = task.end_us - i64::from(task.id_rank % 3 + 1) * 1000 * SECOND_US;
             }
         }
-        let deadlines = Deadlines::new(&workload, &promises, MAX_DELAY_SECONDS, &GO_ON);
+        let deadlines = Deadlines::of(&workload, &|record| promises[record], MAX_DELAY_SECONDS, &GO_ON);
         let least = least_capacity(&deadlines, &supply, late_days_allowed).unwrap();
         let late_dates = |total_cu: u64| {
             let replayed = replay(&workload, &pool(total_cu as f64, Policy::Fifo), &GO_ON, &mut ()).unwrap();
@@ -145,7 +146,8 @@ fn an_elastic_schedule_is_on_time_within_the_rules_and_cheaper() {
     for seed in 0..4 {
         let made = warehouse(seed, 4, 2 + seed as usize);
         let (workload, supply, flat_cu) = (made.workload(), pool(1.0, Policy::Fifo), made.need(Policy::Fifo));
-        let deadlines = Deadlines::new(&workload, &made.promises(), MAX_DELAY_SECONDS, &GO_ON);
+        let promises = made.promises();
+        let deadlines = Deadlines::of(&workload, &|record| promises[record], MAX_DELAY_SECONDS, &GO_ON);
         let found = cheapest_elastic(&deadlines, &supply, flat_cu as u64, rules, 0).unwrap();
         assert!(
             found.reserved_cu >= 50 && found.elastic_cu.iter().all(|cu| cu % 50 == 0 && *cu <= found.reserved_cu),
@@ -221,7 +223,8 @@ fn tuning_goes_on_to_another_day_once_the_worst_is_on_time() {
         Some(Promise { promised_us: due_us, due_us, day: due_us / DAY_US, allowance: None })
     };
     let workload = Workload::new(&tasks, &[], Assumptions::default());
-    let deadlines = Deadlines::new(&workload, &tasks.iter().map(promise).collect::<Vec<_>>(), 0.0, &GO_ON);
+    let promises = tasks.iter().map(promise).collect::<Vec<_>>();
+    let deadlines = Deadlines::of(&workload, &|record| promises[record], 0.0, &GO_ON);
     let quota =
         |min_cu, max_cu| Quota { min_cu, max_cu, is_exclusive: false, elastic_weight: None, policy: Policy::Fair };
     let plans = vec![Plan { from_time_us: 0, quotas: vec![quota(90.0, 100.0), quota(10.0, 20.0)], routes: vec![0, 1] }];
@@ -237,7 +240,8 @@ fn the_searches_give_the_same_on_any_number_of_threads() {
     let (workload, supply) = (made.workload(), pool(1.0, Policy::Fifo));
     let rules = ElasticRules { least_reserved_cu: 50, step_cu: 50, most_elastic_cu: 10_000, daily_hour_price: 0.063 };
     let search = || {
-        let deadlines = Deadlines::new(&workload, &made.promises(), MAX_DELAY_SECONDS, &GO_ON);
+        let promises = made.promises();
+        let deadlines = Deadlines::of(&workload, &|record| promises[record], MAX_DELAY_SECONDS, &GO_ON);
         let flat_cu = least_capacity(&deadlines, &supply, 0).unwrap().total_cu.unwrap();
         (flat_cu, cheapest_elastic(&deadlines, &supply, flat_cu, rules, 0).unwrap())
     };

@@ -35,7 +35,7 @@ fn recorded(tasks: &[Task]) -> (Vec<Recorded>, Vec<Option<Promise>>) {
 /// The least total from which every larger one is on time too.
 fn need(records: &[Recorded], promises: &[Option<Promise>]) -> u64 {
     let workload = Workload::new(records, &[], Assumptions::default());
-    let deadlines = Deadlines::new(&workload, promises, 0.0, &GO_ON);
+    let deadlines = Deadlines::of(&workload, &|record| promises[record], 0.0, &GO_ON);
     let is_late = |cu: &u64| !deadlines.late(&deadlines.replay(&pool(*cu as f64, Policy::Fifo)).unwrap()).is_empty();
     (1..=240).rfind(is_late).unwrap_or(0) + 1
 }
@@ -84,7 +84,7 @@ proptest! {
         let rules = ElasticRules { least_reserved_cu: 1, step_cu: 0, most_elastic_cu: 0, daily_hour_price: 0.0 };
         let planned = Found { needed_cu: need_after(&[]), with_elastic: None };
         let (workload, offer) = (Workload::new(&records, &[], Assumptions::default()), Offer { rules, reserved_step_cu: 1, on_time: 1.0 });
-        let baseline = Baseline::new(&scenario, &Deadlines::new(&workload, &promises, 0.0, &GO_ON), planned, offer).unwrap();
+        let baseline = Baseline::new(&scenario, &Deadlines::of(&workload, &|record| promises[record], 0.0, &GO_ON), planned, offer).unwrap();
         let savings = find_savings(&scenario, baseline, &changes, offer).unwrap();
         for saving in &savings {
             prop_assert_eq!(saving.priced.purchase.reserved_cu, need_after(&saving.changes));
@@ -99,7 +99,7 @@ proptest! {
     fn pressure_is_the_work_beside_late_tasks(tasks in tasks(), total_cu in 5..60u32) {
         let (records, promises) = recorded(&tasks);
         let (workload, supply) = (Workload::new(&records, &[], Assumptions::default()), pool(total_cu.into(), Policy::Fifo));
-        let deadlines = Deadlines::new(&workload, &promises, 0.0, &GO_ON);
+        let deadlines = Deadlines::of(&workload, &|record| promises[record], 0.0, &GO_ON);
         let replayed = deadlines.replay(&supply).unwrap();
         let late: Vec<usize> = deadlines.late(&replayed).iter().map(|late| late.task as usize).collect();
         for (task, found) in pressure(&deadlines, &supply).unwrap().into_iter().enumerate() {

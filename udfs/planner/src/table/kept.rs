@@ -16,6 +16,8 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
 use futures::TryStreamExt;
@@ -39,6 +41,14 @@ pub async fn keep(mut batches: SendableRecordBatchStream, most_rows: usize, cont
         }
     }
     Ok(Kept { table: Arc::new(store.finish()), rows })
+}
+
+/// The kept result that a plan gives unchanged, if that is all that it does.
+pub(super) fn only_scanned(plan: &Arc<dyn ExecutionPlan>) -> Option<&Stored> {
+    if plan.is::<CooperativeExec>() || plan.is::<RepartitionExec>() {
+        return only_scanned(plan.children()[0]);
+    }
+    plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
 }
 
 #[async_trait]

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use datafusion::arrow::array::{RecordBatch, UInt64Array};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::config::{ConfigNonZeroUsize, ConfigOptions};
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -27,6 +27,7 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::deferred::Deferred;
+use super::kept::only_scanned;
 use super::stored::{Store, Stored, nullable_schema};
 use crate::statement::Statement;
 
@@ -254,12 +255,20 @@ async fn compute(query: &Query, state: SessionState) -> Result<Stored> {
         let rows = source.rows().await.map_err(DataFusionError::Shared)?;
         return Ok(rows.select(&columns, Arc::clone(&query.schema)));
     }
-    let mut stream = execute_stream(state.query_planner().create_physical_plan(&plan, &state).await?, context)?;
+    let physical = state.query_planner().create_physical_plan(&plan, &state).await?;
     drop((plan, state));
+    if let Some(rows) = only_scanned(&physical).filter(|rows| has_types(rows.schema.fields(), &query.schema)) {
+        return Ok(store.finish_with(rows));
+    }
+    let mut stream = execute_stream(physical, context)?;
     while let Some(batch) = stream.try_next().await? {
         store.push(&batch)?;
     }
     Ok(store.finish())
+}
+
+fn has_types(fields: &Fields, schema: &Schema) -> bool {
+    fields.iter().map(|it| it.data_type()).eq(schema.fields().iter().map(|it| it.data_type()))
 }
 
 /// Another kept table and some of its columns, if those are all that the plan gives. They need no second copy.
@@ -273,9 +282,8 @@ fn kept_columns(
     }
     let LogicalPlan::TableScan(scan) = plan else { return Ok(None) };
     let is_whole = scan.filters.is_empty() && scan.fetch.is_none();
-    let has_types =
-        plan.schema().fields().iter().map(|it| it.data_type()).eq(schema.fields().iter().map(|it| it.data_type()));
-    let provider = source_as_provider(&scan.source).ok().filter(|_| is_whole && has_types);
+    let provider =
+        source_as_provider(&scan.source).ok().filter(|_| is_whole && has_types(plan.schema().fields(), schema));
     let table = provider.as_ref().and_then(|provider| provider.downcast_ref::<Materialized>());
     let Some(table) = table.filter(|table| !table.is_handed_over) else { return Ok(None) };
     let columns = scan.projection.clone().unwrap_or_else(|| (0..schema.fields().len()).collect());

@@ -184,6 +184,11 @@ impl Store {
         self.stored
     }
 
+    /// With the rows of another table, which are not copied.
+    pub fn finish_with(self, other: &Stored) -> Stored {
+        Stored { chunks: other.chunks.clone(), ..self.stored }
+    }
+
     fn repeat(&mut self, place: usize, values: &ArrayRef) -> Result<Piece> {
         let is_enough = |last: &&ArrayRef| last.len() >= values.len() && last.slice(0, 1) == values.slice(0, 1);
         if let Some(last) = self.repeated[place].as_ref().filter(is_enough) {

@@ -1,4 +1,4 @@
-//! A model's tasks as the kernels take them. Their columns are read only while a workload is built.
+//! A model's tasks as the kernels take them. Their columns are read only while workloads are built from them.
 
 use capsql_kernels::calendar::SECOND_US;
 use capsql_kernels::planning::{Allowance, Promise};
