@@ -21,7 +21,7 @@ CREATE FUNCTION _further_replays(
   ),
   total AS (
     SELECT round(reserved_cu * unnest([0.6, 0.7, 0.8, 0.9, 0.95, 1, 1.1, 1.25, 1.5])) AS cu FROM ways WHERE method = 'replay'
-    UNION SELECT reserved_cu FROM ways WHERE method = 'current' AND reserved_cu IS NOT NULL
+    UNION SELECT reserved_cu FROM ways WHERE method = 'current' AND reserved_cu > 0
   ),
   curve AS MATERIALIZED (
     SELECT _row['total_cu'] AS total_cu, _row['days'] AS days, _row['days_on_time'] AS days_on_time, _row['late_tasks'] AS late_tasks,

@@ -146,6 +146,33 @@ fn the_report_takes_a_saved_query_as_its_tasks() {
     assert_has(&report, &["the history needs 20.", "No other work has a deadline.", "Finished tasks: **2**"]);
 }
 
+/// The rows of the curve's table, for a nightly task of 100 cores with these further columns.
+fn curve_of(columns: &str, values: &str) -> Vec<Vec<String>> {
+    let night = |day| format!("t{day},load,2026-03-0{day} 01:00:00,2026-03-0{day} 02:00:00,360000,{values}\n");
+    let tasks = format!("task_id,job,start_time,end_time,cpu_seconds,{columns}\n{}", [2, 3, 4].map(night).concat());
+    let flags = ["report", "--source", "tasks=tasks.csv", "--arg", "find_savings=false"];
+    let report = Folder::with_file("tasks.csv", tasks).run(&flags).succeeded().stdout;
+    let rows = sections(&report)[4].split("| Worst delay (minutes)").nth(1).unwrap().lines().skip(2);
+    rows.take_while(|row| row.starts_with('|'))
+        .map(|row| row.split('|').skip(1).map(|cell| cell.trim().to_owned()).collect())
+        .collect()
+}
+
+#[test]
+fn the_curve_gives_no_delay_for_a_task_that_never_fits() {
+    // With headroom it needs 120 cores at once.
+    let rows = curve_of("rigid", "true");
+    let [too_few, enough] = ["114", "120"].map(|cu| &rows.iter().find(|row| row[0] == cu).unwrap()[2..5]);
+    assert_eq!(too_few, ["0", "3", "–"]);
+    assert_eq!(enough, ["3", "0", "0"]);
+}
+
+#[test]
+fn the_curve_leaves_out_a_present_purchase_of_nothing() {
+    let rows = curve_of("quota", "os_PayAsYouGoQuota");
+    assert_eq!(rows[0][0], "30");
+}
+
 #[test]
 fn without_tasks_each_section_says_what_to_supply_and_the_rest_renders() {
     let folder = Folder::with_file(
