@@ -152,7 +152,7 @@ impl Troubled {
         let plans = vec![Plan::pooled(1, Policy::Fifo)];
         let supply = Supply { zone: Arc::new(chrono::Utc), total_cu: 1.0, plans, elastic: Vec::new() };
         let go_on = AtomicBool::new(false);
-        let deadlines = Deadlines::new(&workload, &promises, (MAX_DELAY_US / SECOND_US) as f64, &go_on);
+        let deadlines = Deadlines::of(&workload, &|record| promises[record], (MAX_DELAY_US / SECOND_US) as f64, &go_on);
         least_capacity(&deadlines, &supply, 0).unwrap().total_cu.unwrap() as f64
     }
 }

@@ -3,7 +3,7 @@ use std::sync::atomic::AtomicBool;
 
 use capsql_kernels::calendar::{DAY_US, DailyWindow, HOUR_US, SECOND_US};
 use capsql_kernels::planning::{
-    Allowance, Bounds, Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, SLOT_US, Scenario,
+    Allowance, Baseline, Bounds, Change, Deadlines, Effect, ElasticRules, Found, Offer, Promise, SLOT_US, Scenario,
     cheapest_elastic, find_savings, least_capacity, tune_quotas,
 };
 use capsql_kernels::replay::{Assumptions, Plan, Policy, Quota, Recorded, Supply, Workload, replay, unthrottle};
@@ -176,9 +176,11 @@ fn a_change_that_is_first_tried_on_a_few_days_saves_what_it_does_on_all() {
         Change { records, effect: Effect { work_factor: Some(0.5), ..Effect::default() }, ..Change::default() }
     };
     let changes: Vec<Change> = (0..6).map(Some).chain([None]).map(change).collect();
+    let promises = made.promises();
     let scenario = Scenario {
-        records: made.tasks.clone(),
-        promises: made.promises(),
+        tasks: made.tasks.len(),
+        record_at: &|place| made.tasks[place],
+        promise_at: &|place| promises[place],
         supply: pool(1.0, Policy::Fifo),
         priority_weights: &vec![1.0; made.tasks.len()],
         edges: &made.edges,
@@ -189,8 +191,11 @@ fn a_change_that_is_first_tried_on_a_few_days_saves_what_it_does_on_all() {
     let rules = ElasticRules { least_reserved_cu: 1, step_cu: 0, most_elastic_cu: 0, daily_hour_price: 0.0 };
     let before = made.need(Policy::Fifo) as u64;
     let planned = Found { needed_cu: before, with_elastic: None };
-    let savings =
-        find_savings(&scenario, planned, &changes, Offer { rules, reserved_step_cu: 1, on_time: 1.0 }).unwrap();
+    let offer = Offer { rules, reserved_step_cu: 1, on_time: 1.0 };
+    let workload = Workload::new(&made.tasks, &made.edges, scenario.assumptions);
+    let deadlines = Deadlines::of(&workload, scenario.promise_at, scenario.max_delay_seconds, &GO_ON);
+    let baseline = Baseline::new(&scenario, &deadlines, planned, offer).unwrap();
+    let savings = find_savings(&scenario, baseline, &changes, offer).unwrap();
 
     let need_after = |change: &Change| {
         let mut tasks = made.tasks.clone();
