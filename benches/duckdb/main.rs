@@ -117,8 +117,11 @@ fn profile(folder: &Path) -> Result<()> {
         let rivals =
             [("averages", "core_hours", include_str!("averages.sql")), ("peaks", PEAKS, include_str!("peaks.sql"))];
         for (name, columns, rival) in rivals {
-            let (peaks, theirs) = (columns == PEAKS, median_of(3, || duckdb_query(folder, rival)));
-            let ours = median_of(3, || load_profile(folder, &AS_TABLE, columns, peaks));
+            // Averages take under a second, which needs more runs. The two take turns, so that both meet a slow minute.
+            let peaks = columns == PEAKS;
+            let turn = |_| (duckdb_query(folder, rival), load_profile(folder, &AS_TABLE, columns, peaks));
+            let (theirs, ours) = (0..if peaks { 3 } else { 9 }).map(turn).unzip();
+            let [theirs, ours] = [theirs, ours].map(median);
             compare(&format!("{shape}, {name}, {:.1} x the scan", ours.seconds / scanned.seconds), &ours, &theirs);
             assert_agreement(folder, columns);
             if shape == SHAPES[0].0 {

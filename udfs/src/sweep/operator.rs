@@ -32,8 +32,8 @@ use super::keys::Keys;
 use super::partition::{Partition, SpillReader, refused};
 use super::{rows, zone_of};
 
-/// Small groups are finished together up to this much memory, so that they share the threads.
-const BATCH_BYTES: usize = 1 << 20;
+/// Groups are finished together up to this much memory, if the limit allows, so that they share the threads.
+const BATCH_BYTES: usize = 4 << 20;
 
 /// These can be run twice, and do all their work in the task that reads them.
 const REREADABLE: [&str; 5] = ["CooperativeExec", "DataSourceExec", "FilterExec", "ProjectionExec", "UnionExec"];
@@ -181,16 +181,20 @@ impl Swept {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let (mut groups, mut working_bytes) = (Vec::new(), 0);
         while working_bytes < BATCH_BYTES
-            && let Some(group) = self.groups.pop_front()
+            && let Some(group) = self.groups.front()
         {
-            working_bytes += group.bytes_to_finish(&self.settings).map_err(refused)?;
-            groups.push(group);
+            let bytes = group.bytes_to_finish(&self.settings).map_err(refused)?;
+            match self.memory.try_grow(bytes) {
+                Err(_) if !groups.is_empty() => break,
+                reserved => reserved?,
+            }
+            working_bytes += bytes;
+            groups.extend(self.groups.pop_front());
         }
         if groups.is_empty() {
             return Ok(None);
         }
         let held_bytes: usize = groups.iter().map(Group::held_bytes).sum();
-        self.memory.try_grow(working_bytes)?;
         let read = |partition: usize, offset: u64, buffer: &mut [u8]| {
             self.spills[partition].as_ref().expect("only a partition that spilled is read").read(offset, buffer)
         };
